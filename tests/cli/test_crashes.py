@@ -174,7 +174,7 @@ assert "vscale" in str(module)
 
 llvm.get_process_triple, llvm.get_host_cpu_name = lambda: triple, lambda: name
 llvm.get_host_cpu_features = lambda: llvm.FeatureMap(features)
-assert native._target_machine(*native._processor()).emit_object(module)
+assert native._target_machine().emit_object(module)
 """
 
 

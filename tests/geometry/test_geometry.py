@@ -14,7 +14,7 @@ from groundscore.errors import BadRows
 from groundscore.geometry import assignment, encoding_kernels, native, runlength_kernels
 from groundscore.geometry.boxes import coco_iou
 from groundscore.geometry.masks import Masks, shared_pixels
-from groundscore.geometry.segmentations import RunLengths, encode_pixels, to_masks
+from groundscore.geometry.segmentations import RunLengths, encode_pixels, to_masks, to_string
 
 sides = st.integers(1, 12)
 
@@ -70,6 +70,27 @@ def test_groups_that_are_shared_among_threads(data, counts):
     wanted = [(first[:, None] & second).sum(axis=(2, 3)).ravel() for first, second in groups]
     assert shared.tolist() == np.concatenate(wanted).tolist()
     assert rows.areas.tolist() == [mask.sum() for first, _ in groups for mask in first]
+
+
+@pytest.mark.parametrize("speckle", [0, 0.001, 0.03])
+def test_overlaps_of_wide_masks_that_run_in_step_for_a_while(speckle):
+    random = np.random.default_rng(0)
+    y, x = np.ogrid[:40, :150]
+    top = random.integers(-5, 30, (24, 1, 1)) + random.integers(-1, 2, (24, 1, 150)).cumsum(axis=2)
+    left, right = np.sort(random.integers(0, 151, (2, 24, 1, 1)), axis=0)
+    dense = (top <= y) & (y < top + 18) & (left <= x) & (x < right)
+    dense ^= random.random(dense.shape) < speckle
+    masks, offsets = masks_of(dense, 40, 150), ints([0, 24])
+    wanted = (dense[:, None] & dense).sum(axis=(2, 3)).ravel()
+    assert shared_pixels(masks, offsets, masks, offsets).tolist() == wanted.tolist()
+
+
+def test_runs_that_add_up_to_the_size_only_by_overflowing_are_refused():
+    rising = np.arange(1, 2**16 + 1) * 2**31
+    lengths = np.concatenate([[64], rising.repeat(2), rising[-2::-1].repeat(2)])
+    assert sum(lengths.tolist()) == 2**64 + 64
+    with pytest.raises(BadRows):
+        Masks.from_strings([to_string(lengths.cumsum())], ints([8]), ints([8]))
 
 
 @given(st.data(), sides, sides)

@@ -7,12 +7,35 @@ are (start, end) in `text`, and rows of `extents` are (x1, y1, x2, y2).
 
 from typing import Any
 
+import numpy as np
+
 from groundscore.geometry.native import kernel
 
 Pointer = Any
 
 CORRUPT = -1
 _MAX_BITS = 35
+_NO_NUMBER = -(2**62)
+_SPANS_AT_ONCE = 8
+
+
+def _signed(symbol: int) -> int:
+    return (symbol ^ 16) - 16
+
+
+def _number(text: Pointer, at: int, end: int) -> tuple[int, int]:
+    """The number that starts at `at`, and where the next one does."""
+    symbol = text[at] - 48
+    if symbol & ~31 == 0:  # most lengths differ little from the last column's
+        return _signed(symbol), at + 1
+    if symbol & ~31 == 32 and at + 1 < end and (text[at + 1] - 48) & ~31 == 0:
+        return symbol & 31 | _signed(text[at + 1] - 48) << 5, at + 2
+    number = bits = 0
+    while symbol & ~31 == 32 and at + 1 < end and bits + 5 < _MAX_BITS:
+        number |= (symbol & 31) << bits
+        at, bits = at + 1, bits + 5
+        symbol = text[at] - 48
+    return _NO_NUMBER if symbol & ~31 else number | _signed(symbol) << bits, at + 1
 
 
 def _decode(text: Pointer, start: int, end: int, pixels: int, edges: Pointer, at: int) -> int:
@@ -20,35 +43,26 @@ def _decode(text: Pointer, start: int, end: int, pixels: int, edges: Pointer, at
 
     They need room for one more than the string has characters.
     """
-    runs = position = last = before_last = 0
+    first, position, inside, outside = at, 0, 0, 0
+    if start < end:
+        position, start = _number(text, start, end)
+        edges[at] = position
+        at += 1
+    signs = position
     while start < end:
-        symbol = text[start] - 48
-        if symbol & ~31 == 0:  # most lengths differ little from the last column's
-            length = (symbol ^ 16) - 16
-            start += 1
-        else:
-            length = bits = 0
-            symbol = 32
-            while symbol & 32:
-                if start == end or bits == _MAX_BITS:
-                    return CORRUPT
-                symbol = text[start] - 48
-                if symbol & ~63:
-                    return CORRUPT
-                length |= (symbol & 31) << bits
-                bits += 5
-                start += 1
-            length -= ((symbol >> 4) & 1) << bits
-        if runs > 2:
-            length += before_last
-        position += length
-        if length | (pixels - position) < 0:
-            return CORRUPT
-        before_last, last = last, length
-        edges[at + runs] = position
-        runs += 1
-    edges[at + runs] = position
-    return runs if position == pixels else CORRUPT
+        change, start = _number(text, start, end)
+        inside += change
+        edges[at] = position = position + inside
+        signs |= inside | position
+        at += 1
+        if start < end:
+            change, start = _number(text, start, end)
+            outside += change
+            edges[at] = position = position + outside
+            signs |= outside | position
+            at += 1
+    edges[at] = position
+    return at - first if position == pixels and signs >= 0 else CORRUPT
 
 
 @kernel
@@ -76,25 +90,23 @@ def measure(
         height = heights[mask]
         pixels = widths[mask] * height
         runs = _decode(text, spans[2 * mask], spans[2 * mask + 1], pixels, edges, 0)
-        area = checksum = first = bottom = column_start = last = 0
-        top = height
-        for edge in range(1, runs, 2):
-            start, end = edges[edge - 1], edges[edge]
+        area = checksum = bottom = column_start = last = 0
+        top, first = height, pixels
+        for span in range(runs >> 1):
+            start, end = edges[2 * span], edges[2 * span + 1]
             if start == end:
                 continue
-            if area == 0:
-                first = start
             column_start += height  # the usual step, which spares a division
-            if start < column_start or start >= column_start + height:
+            if not 0 <= start - column_start < height:
                 column_start = start - start % height
-            wraps = end > column_start + height
-            top = 0 if wraps else min(top, start - column_start)
-            bottom = height if wraps else max(bottom, end - column_start)
+            top, bottom = min(top, start - column_start), max(bottom, end - column_start)
             area += end - start
             checksum = checksum * 31 + start * 7 + end
-            last = end - 1
+            first, last = min(first, start), end - 1
         areas[mask] = CORRUPT if runs == CORRUPT else area
         checksums[mask] = checksum
+        if bottom > height:  # a span goes on in the next column
+            top, bottom = 0, height
         if area > 0:
             extents[4 * mask], extents[4 * mask + 1] = first // height, top
             extents[4 * mask + 2], extents[4 * mask + 3] = last // height + 1, bottom
@@ -116,19 +128,36 @@ def _skip(edges: Pointer, first: int, end: int, position: int) -> int:
     return first
 
 
+def _common(edges: Pointer, i: int, j: int) -> Any:
+    return max(np.int32(0), np.int32(min(edges[i + 1], edges[j + 1]) - max(edges[i], edges[j])))
+
+
+def _shared_in_step(edges: Pointer, i: int, j: int) -> Any:
+    """What the next spans share pair by pair, or -1 if one also reaches the other mask's next.
+
+    With a fixed count, 32 bits and no branch, the compiler makes vector instructions of this.
+    """
+    shared = signs = np.int32(0)
+    for span in range(_SPANS_AT_ONCE):
+        a, b = i + 2 * span, j + 2 * span
+        shared = np.int32(shared + _common(edges, a, b))
+        signs = np.int32(signs | (edges[b + 2] - edges[a + 1]) | (edges[a + 2] - edges[b + 1]))
+    return shared if signs >= 0 else -1
+
+
 def _shared_pixels(edges: Pointer, i: int, i_end: int, j: int, j_end: int) -> int:
-    shared = 0
+    shared, stride = 0, 2 * _SPANS_AT_ONCE
     i, j = _skip(edges, i, i_end, edges[j]), _skip(edges, j, j_end, edges[i])
     while i + 1 < i_end and j + 1 < j_end:
-        first_end, second_end = edges[i + 1], edges[j + 1]
-        shared += max(0, min(first_end, second_end) - max(edges[i], edges[j]))
-        # A span is done once it cannot reach the other mask's next. Usually both are.
-        first_is_done, second_is_done = first_end <= edges[j + 2], second_end <= edges[i + 2]
-        if first_is_done and second_is_done:
-            i, j = i + 2, j + 2
+        some = _shared_in_step(edges, i, j) if min(i_end - i, j_end - j) >= stride else -1
+        if some >= 0:
+            shared, i, j = shared + some, i + stride, j + stride
             continue
-        i += 2 * first_is_done
-        j += 2 * second_is_done
+        stop = min(i + stride, i_end)
+        while i + 1 < stop and j + 1 < j_end:
+            shared += _common(edges, i, j)
+            # A span is done once it cannot reach the other mask's next.
+            i, j = i + 2 * (edges[i + 1] <= edges[j + 2]), j + 2 * (edges[j + 1] <= edges[i + 2])
     return shared
 
 

@@ -13,7 +13,6 @@ from groundscore.benchmarks.family import Side
 from groundscore.data.shapes import Four
 from groundscore.errors import GroundscoreError
 from groundscore.files.reading import paused_gc, read_json
-from groundscore.geometry.native import load_llvm
 from groundscore.processes import elsewhere, never_freed, spare_cores
 
 _BYTES_WORTH_A_WORKER = 2**26
@@ -125,7 +124,6 @@ def read_excerpt(
     with expecting_refs(files[0]), ExitStack() as stack:
         refs: Callable[[], list[_PickledRef]] = partial(_read_refs, files[0], key, is_wanted)
         if spare_cores() and files[1].stat().st_size > _BYTES_WORTH_A_WORKER:
-            load_llvm()
             refs = stack.enter_context(elsewhere(refs))
         document = read_instances(files[1])
         return _cut(document, refs(), scenes)
