@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from groundscore.cli.main import main
+from groundscore.geometry import native
 
 settings.register_profile(
     "seeded",
@@ -30,6 +31,19 @@ def private_cache(tmp_path_factory):
     os.environ["GROUNDSCORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("GROUNDSCORE_DATA", None)
     os.environ["GROUNDSCORE_OFFLINE"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernels_need_no_numba():
+    """A loop that calls into Numba's runtime still works, but every process compiles it anew."""
+    standalone = native._standalone_module
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            native,
+            "_standalone_module",
+            lambda compiled: standalone(compiled) or pytest.fail(f"{compiled} needs Numba"),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

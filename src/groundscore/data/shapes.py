@@ -56,6 +56,17 @@ class ShapeRow(Shape, kw_only=True, omit_defaults=True, gc=False):
     instances: list[Shape] | None = None
 
 
+def shapes_of(rows: Sequence[ShapeRow]) -> tuple[list[Shape], Ints]:
+    """Every row's shapes in one list, and where each row's start."""
+    if all(r.instances is None and (r.xyxy or r.xywh or r.segmentation) for r in rows):
+        return list(rows), np.arange(len(rows) + 1)
+    groups: list[Sequence[Shape]] = [
+        row.instances if row.instances is not None else (row,) if row.is_placed else ()
+        for row in rows
+    ]
+    return list(chain.from_iterable(groups)), offsets_of(ints(map(len, groups)))
+
+
 def to_instances(
     rows: Sequence[ShapeRow], widths: Ints, heights: Ints, *, any_size: bool = False
 ) -> Instances:
@@ -63,15 +74,7 @@ def to_instances(
 
     With `any_size`, run lengths need not have that size.
     """
-    shapes: list[Shape] = list(rows)
-    offsets = np.arange(len(rows) + 1)
-    has_one_box_each = all(row.instances is None and (row.xyxy or row.xywh) for row in rows)
-    if not has_one_box_each:
-        groups: list[Sequence[Shape]] = [
-            row.instances if row.instances is not None else (row,) if row.is_placed else ()
-            for row in rows
-        ]
-        shapes, offsets = list(chain.from_iterable(groups)), offsets_of(ints(map(len, groups)))
+    shapes, offsets = shapes_of(rows)
     owners = owners_of(offsets)
     try:
         instances = _gather(shapes, offsets, widths[owners], heights[owners], any_size)

@@ -8,7 +8,14 @@ from msgspec import structs
 
 from groundscore.arrays import Floats, Ints
 from groundscore.data.predictions import Predictions
-from groundscore.data.shapes import CocoShape, Shape, ShapeRow, leading_outlines, to_instances
+from groundscore.data.shapes import (
+    CocoShape,
+    Shape,
+    ShapeRow,
+    leading_outlines,
+    shapes_of,
+    to_instances,
+)
 from groundscore.dialects.dialect import Dialect
 from groundscore.dialects.frames import Projection
 from groundscore.dialects.reading import convert_numbers
@@ -37,8 +44,7 @@ def in_pixels(
         predictions = convert_numbers(found, reading, widths, heights, input_sizes)
     if predictions.instances.masks is None:
         return predictions
-    shapes = (r.instances if r.instances is not None else [r] * r.is_placed for r in rows)
-    return with_written_outlines(predictions, [s.segmentation for own in shapes for s in own])
+    return with_written_outlines(predictions, [s.segmentation for s in shapes_of(rows)[0]])
 
 
 def with_outline[Outlined: Shape | CocoShape](shape: Outlined, projection: Projection) -> Outlined:
