@@ -9,11 +9,13 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
+from groundscore.progress import track
 from groundscore.threads import cores
 
 _IS_WORKER = "GROUNDSCORE_WORKER"
@@ -56,6 +58,47 @@ def elsewhere[T](function: Callable[..., T], *arguments: Any) -> Iterator[Callab
             return call()
 
         yield value
+
+
+def shared_out[T, R](
+    function: Callable[[T], R], items: Sequence[T], workers: int, description: str
+) -> list[R]:
+    """`function` of each item, here and in workers. Give the longest jobs first.
+
+    Each process starts on an item of its own, and then takes whichever is next, since cores
+    differ in speed. It claims one by making a folder, which only one process can.
+    """
+    from tempfile import TemporaryDirectory
+
+    done: dict[int, R] = {}
+    with ExitStack() as stack:
+        try:
+            claims = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+        except OSError:
+            return list(map(function, items))
+        rest = range(workers + 1, len(items))
+        own, *others = (
+            partial(_claimed, function, items, [first, *rest], claims, description)
+            for first in range(min(workers + 1, len(items)))
+        )
+        started = [stack.enter_context(elsewhere(other)) for other in others]
+        done |= own()
+        for value in started:
+            done |= value()
+    return [done[at] if at in done else function(item) for at, item in enumerate(items)]
+
+
+def _claimed[T, R](
+    function: Callable[[T], R], items: Sequence[T], places: list[int], claims: str, description: str
+) -> dict[int, R]:
+    done = {}
+    for at in track(places, description, len(places)):
+        try:
+            Path(claims, str(at)).mkdir()
+        except OSError:
+            continue
+        done[at] = function(items[at])
+    return done
 
 
 def never_freed[T](value: T) -> T:

@@ -12,10 +12,11 @@ import pytest
 
 import groundscore
 from groundscore import GroundscoreError
-from groundscore.processes import can_fork, elsewhere, spare_cores
+from groundscore.processes import can_fork, elsewhere, shared_out, spare_cores
 from groundscore.scoring import score as scoring
+from groundscore.scoring import side_by_side
 
-PRELUDE = "import atexit, os, sys, time\nfrom groundscore.processes import elsewhere, spare_cores\n"
+PRELUDE = "import atexit, os, sys, time\nfrom groundscore.processes import *\n"
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
 
@@ -88,6 +89,37 @@ def test_a_forked_worker_that_is_not_waited_for_is_stopped():
     assert in_one_thread(script) == "no child\n"
 
 
+@only_linux
+def test_a_free_process_takes_the_next_item_and_each_is_done_once(tmp_path):
+    script = """
+        def note(item):
+            with open(sys.argv[1], "a") as log:
+                log.write(str(item))
+            while item == 0 and "5" not in open(sys.argv[1]).read():
+                time.sleep(0.01)
+            return item, os.getpid() == parent
+        parent = os.getpid()
+        print(shared_out(note, range(6), 1, ""))
+    """
+    printed = in_one_thread(script, tmp_path / "log")
+    assert printed == f"{[(item, item == 0) for item in range(6)]}\n"
+    assert sorted((tmp_path / "log").read_text()) == list("012345")
+
+
+@only_linux
+def test_the_items_of_a_worker_that_dies_are_done_here():
+    script = """
+        parent = os.getpid()
+        print(shared_out(lambda n: -n if os.getpid() == parent else os._exit(1), range(5), 9, ""))
+    """
+    assert in_one_thread(script) == "[0, -1, -2, -3, -4]\n"
+
+
+def test_with_no_folder_for_claims_all_is_done_here(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    assert shared_out(lambda _: os.getpid(), range(3), 1, "") == [os.getpid()] * 3
+
+
 @pytest.mark.parametrize("forks", [pytest.param(True, marks=only_linux), False])
 def test_refs_that_a_worker_reads_are_the_same(conformance, forks):
     script = f"""
@@ -114,8 +146,8 @@ def in_workers(monkeypatch, conformance):
         return score_some(part, *rest)
 
     def score(folder, **options):
-        monkeypatch.setattr(scoring, "_BYTES_WHILE_A_WORKER_STARTS", 1)
-        monkeypatch.setattr(scoring, "spare_cores", lambda: 2)
+        monkeypatch.setattr(side_by_side, "_BYTES_PER_WORKER", 1)
+        monkeypatch.setattr(side_by_side, "spare_cores", lambda: 2)
         monkeypatch.setattr(scoring, "_score_or_propose", noting)
         return groundscore.score("saco-gold", folder, data=conformance / "saco/gt", **options), own
 
@@ -134,11 +166,9 @@ def test_results_and_warnings_are_those_of_one_process(in_workers, conformance, 
     assert [str(each.message) for each in warned] == [str(each.message) for each in warned_alone]
 
 
-def test_a_workers_bad_file_is_named(in_workers, conformance, tmp_path):
+@pytest.mark.parametrize("subset", ["gold_metaclip_nps", "gold_crowded"])
+def test_a_bad_file_is_named_whichever_process_takes_it(in_workers, conformance, tmp_path, subset):
     folder = shutil.copytree(conformance / "saco/pred", tmp_path / "pred")
-    _, own = in_workers(folder)
-    assert "saco-gold:metaclip" not in own or "saco-gold:crowded" not in own
-    subset = "gold_metaclip_nps" if "saco-gold:crowded" in own else "gold_crowded"
     for path in (folder / subset).rglob("*.json"):
         path.write_text("[{")
     with pytest.raises(GroundscoreError, match=subset):

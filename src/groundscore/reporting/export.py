@@ -21,7 +21,8 @@ from groundscore.rules.registry import check_rules
 from groundscore.scoring.corrections import Corrections, corrected_splits
 from groundscore.scoring.options import ScoreOptions, store_for
 from groundscore.scoring.result import Result
-from groundscore.scoring.score import Parts, Reading, Source, score_model
+from groundscore.scoring.score import Reading, Source, score_model
+from groundscore.scoring.side_by_side import Parts
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from groundscore.arrays import Floats, Ints, offsets_of, ranges
+from groundscore.arrays import Floats, Ints, offsets_of
 from groundscore.data.benchmark import Benchmark
 from groundscore.data.instances import Instances, Task
 from groundscore.data.tally import Matches
@@ -83,18 +83,23 @@ def _mask_iou(found: Instances, rows: Ints, truth: Instances, columns: Ints) -> 
     if found.masks is None or truth.masks is None:
         return np.zeros(0)
     shared = shared_pixels(found.masks, rows, truth.masks, columns)
-    row_of, column_of = cell_owners(rows, columns)
-    union = found.masks.areas[row_of] + truth.masks.areas[column_of] - shared
-    iou: Floats = shared / np.maximum(union, 1)
+    touching, iou = np.flatnonzero(shared), np.zeros(len(shared))
+    row_of, column_of = cell_owners(rows, columns, touching)
+    both = shared[touching]
+    iou[touching] = both / (found.masks.areas[row_of] + truth.masks.areas[column_of] - both)
     return iou
 
 
-def cell_owners(row_offsets: Ints, column_offsets: Ints) -> tuple[Ints, Ints]:
-    """The row and the column of each cell of the groups' matrices."""
+def cell_owners(
+    row_offsets: Ints, column_offsets: Ints, cells: Ints | None = None
+) -> tuple[Ints, Ints]:
+    """The row and the column of each cell of the groups' matrices, or of some in order."""
     heights = np.diff(row_offsets)
-    widths = np.diff(column_offsets).repeat(heights)
-    rows = np.arange(row_offsets[0], row_offsets[-1]).repeat(widths)
-    return rows, ranges(column_offsets[:-1].repeat(heights), widths)
+    starts = offsets_of(np.diff(column_offsets).repeat(heights))
+    cells = np.arange(starts[-1]) if cells is None else cells
+    counts = np.diff(cells.searchsorted(starts))
+    shifts = column_offsets[:-1].repeat(heights) - starts[:-1]
+    return np.arange(row_offsets[0], row_offsets[-1]).repeat(counts), cells + shifts.repeat(counts)
 
 
 def match_greedily(benchmark: Benchmark, found: Instances) -> Matches:

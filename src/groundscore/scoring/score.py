@@ -1,19 +1,15 @@
 """`score`: from a benchmark and predictions to a result."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
 from msgspec import field
 
 from groundscore.arrays import Ints
-from groundscore.benchmarks.catalog import FAMILIES
 from groundscore.benchmarks.family import Split
 from groundscore.benchmarks.loading import BenchmarkLike, Store, plan
 from groundscore.data.benchmark import Benchmark
@@ -30,22 +26,17 @@ from groundscore.formats.columns import checked
 from groundscore.formats.format import Given, NoPredictions, PredictionsLike, Submission
 from groundscore.formats.mask_reading import MaskReading
 from groundscore.formats.registry import open_predictions
-from groundscore.processes import can_fork, elsewhere, spare_cores
-from groundscore.progress import track
 from groundscore.records import Record
-from groundscore.rules.registry import RULES, check_rules, rules_of
+from groundscore.rules.registry import check_rules, rules_of
 from groundscore.rules.rules import Scored
 from groundscore.scoring.diagnosis import diagnose
 from groundscore.scoring.join import join, load_for
 from groundscore.scoring.judging import check_task, check_threshold, judge_all
 from groundscore.scoring.options import ScoreOptions, for_each, store_for
 from groundscore.scoring.result import Result
-from groundscore.threads import mapping_in_threads
+from groundscore.scoring.side_by_side import Parts, each_split
 
 SPLITS_LEFT_OUT = "splits left out"
-_BYTES_WHILE_A_WORKER_STARTS = 24 * 2**20
-
-Parts = Mapping[str, Benchmark | Split]
 
 Source = PredictionsLike | Predictions
 
@@ -133,64 +124,28 @@ def _with_mask_encoded(row: Any) -> Any:
 
 def _score_parts(parts: Parts, source: Source, store: Store, reading: Reading) -> dict[str, Result]:
     """The results of the splits that have predictions, all on the first one's task."""
-    job = partial(_score_some, parts, source, store)
-    own, *others = _shares(parts, source, store)
-    with ExitStack() as stack:
-        workers = [stack.enter_context(elsewhere(job, reading, keys)) for keys in others]
-        done = job(reading, own)
-        for results_of in workers:
-            done |= results_of()
+    job = partial(_score_one, parts, source, store)
+    done = each_split(partial(job, reading), parts, source, store)
     results = {key: result for key in parts if isinstance(result := done[key], Result)}
     if not results:
         raise GroundscoreError(str(done[next(iter(parts))]))
     task = next(iter(results.values())).task
-    again = job(reading.replace(task=task), [key for key, r in results.items() if r.task != task])
+    again = {k: job(reading.replace(task=task), k) for k, r in results.items() if r.task != task}
     return results | {key: result for key, result in again.items() if isinstance(result, Result)}
 
 
-def _score_some(
-    parts: Parts, source: Source, store: Store, reading: Reading, keys: list[str]
-) -> dict[str, Result | NoPredictions]:
-    def score_one(key: str) -> Result | NoPredictions:
-        try:
-            own, several = source_of(source, key, parts[key], parts)
-            return _score_or_propose(parts[key], own, store, reading, several)
-        except NoPredictions as absent:
-            if reading.options.get("partial"):
-                return absent
-            raise GroundscoreError(
-                f"{absent} Add it, or pass --partial to score the splits that are there."
-            ) from None
-
-    # Compiled loops can run while another split's files are decoded. A download in a thread would
-    # ignore Ctrl-C, and where workers run, they have the other cores.
-    overlap = len(keys) == len(parts) and all(_has_many_instances(p, store) for p in parts.values())
-    with mapping_in_threads(2 if overlap else 0) as each:
-        return dict(zip(keys, track(each(score_one, keys), "Scoring", len(keys)), strict=True))
-
-
-def _has_many_instances(part: Benchmark | Split, store: Store) -> bool:
-    if isinstance(part, Benchmark):
-        return rules_of(part).wants_all
-    return RULES[FAMILIES[part.family].rules].wants_all and bool(store.find(part))
-
-
-def _shares(parts: Parts, source: Source, store: Store) -> list[list[str]]:
-    """The splits for this process, then for each worker, which only large files pay for."""
-    files = {key: store.files_of([part]) for key, part in parts.items()}
-    every = list(chain.from_iterable(files.values()))
-    is_apart = all(files.values()) and len(set(every)) == len(every)
-    if not (is_apart and isinstance(source, str | os.PathLike) and to_path(source).is_dir()):
-        return [list(parts)]
-    sizes = {key: sum(file.stat().st_size for file in own) for key, own in files.items()}
-    workers = min(spare_cores(), sum(sizes.values()) // (4 * _BYTES_WHILE_A_WORKER_STARTS))
-    delay = 0 if can_fork() else _BYTES_WHILE_A_WORKER_STARTS
-    loads, shares = [0, *[delay] * workers], defaultdict(list)
-    for key in sorted(sizes, key=sizes.__getitem__, reverse=True):
-        lightest = loads.index(min(loads))
-        loads[lightest] += sizes[key]
-        shares[lightest].append(key)
-    return list(shares.values())
+def _score_one(
+    parts: Parts, source: Source, store: Store, reading: Reading, key: str
+) -> Result | NoPredictions:
+    try:
+        own, several = source_of(source, key, parts[key], parts)
+        return _score_or_propose(parts[key], own, store, reading, several)
+    except NoPredictions as absent:
+        if reading.options.get("partial"):
+            return absent
+        raise GroundscoreError(
+            f"{absent} Add it, or pass --partial to score the splits that are there."
+        ) from None
 
 
 def source_of(
