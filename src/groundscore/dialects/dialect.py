@@ -4,7 +4,6 @@ import math
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -240,6 +239,8 @@ def _setting(item: tuple[str, object]) -> str:
     if value is None:
         return f"{name}={'pixels' if name == 'scale' else ''}"
     if isinstance(value, str):
+        from urllib.parse import quote
+
         return f"{name}={quote(value, safe=' {}<>|/:.?')}"
     numbers = value if isinstance(value, tuple) else (value,)
     return f"{name}={'x'.join(str(number).removesuffix('.0') for number in numbers)}"

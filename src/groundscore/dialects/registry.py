@@ -2,7 +2,6 @@
 
 import re
 from typing import Any
-from urllib.parse import unquote
 
 from groundscore.dialects.built_in import BUILT_IN
 from groundscore.dialects.dialect import PROMPTS, SETTINGS, Dialect, unknown_dialect_error
@@ -49,6 +48,8 @@ def _read_setting(part: str, spec: str) -> tuple[str, Any]:
             f"The dialect {shorten(spec)!r}: {shorten(part)!r} is not a setting. "
             f"Write NAME=VALUE with one of {', '.join(SETTINGS)}."
         )
+    from urllib.parse import unquote
+
     if name == "name":
         return name, unquote(value)
     if name in PROMPTS:

@@ -3,13 +3,28 @@
 from typing import Literal
 
 import msgspec
+import numpy as np
 
-from groundscore.data.shapes import Four
+from groundscore.arrays import Ints, pick
+from groundscore.data.benchmark import Benchmark
+from groundscore.data.instances import Instances
+from groundscore.data.predictions import Predictions
+from groundscore.data.shapes import Four, finite_column
+from groundscore.dialects.dialect import Dialect
+from groundscore.dialects.reading import convert_numbers
 from groundscore.errors import GroundscoreError
-from groundscore.files.reading import paused_gc
-from groundscore.formats.format import Format, Given, Job, Rendered, Writer, as_numbers, file_stem
-from groundscore.formats.table import PredictionRow, TableSubmission
-from groundscore.formats.unread import Unread
+from groundscore.formats.format import (
+    Format,
+    Given,
+    Job,
+    Rendered,
+    Submission,
+    Writer,
+    as_numbers,
+    file_stem,
+)
+from groundscore.formats.unread import Rivals, Unread, sample_of
+from groundscore.geometry.boxes import Boxes
 from groundscore.rules.registry import rules_of
 
 
@@ -19,21 +34,34 @@ class _Row(msgspec.Struct, gc=False):
     format: Literal["xyxy", "xywh"]
 
 
-def _open(given: Given) -> TableSubmission:
-    """The same boxes as rows of our own table."""
-    with paused_gc():
-        written, rest = given.table.rows_and_rest(_Row)
-        rows = [
-            PredictionRow(id=row.id, xyxy=row.pred_bbox)
-            if row.format == "xyxy"
-            else PredictionRow(id=row.id, xywh=row.pred_bbox)
-            for row in written
-        ]
-    unread, cut_off = (
-        Unread(given.table.source, rest, given.columns),
-        given.whole_table.lost_last_line,
+class _OneBoxEach(Submission, kw_only=True):
+    rows: list[_Row]
+
+    def rivals(self, positions: Ints) -> Rivals | None:
+        entries = sample_of(positions)
+        return self.unread.rivals({}, entries, positions[entries]) if self.unread else None
+
+    def decode(
+        self, benchmark: Benchmark, entries: Ints, queries: Ints, dialect: Dialect | None
+    ) -> Predictions:
+        rows = pick(self.rows, entries)
+        values = finite_column([row.pred_bbox for row in rows], 4, "a box")
+        is_xywh = np.array([row.format == "xywh" for row in rows], bool)
+        boxes = Boxes.absent(len(rows)) if values is None else Boxes(values, is_xywh)
+        found = Predictions.found(Instances.one_each(boxes).where(boxes.present))
+        sizes = benchmark.widths[queries], benchmark.heights[queries]
+        return found if dialect is None else convert_numbers(found, dialect, *sizes)
+
+
+def _open(given: Given) -> Submission:
+    rows, rest = given.table.rows_and_rest(_Row)
+    return _OneBoxEach(
+        source=given.table.source,
+        ids=[str(row.id) for row in rows],
+        rows=rows,
+        unread=Unread(given.table.source, rest, given.columns),
+        cut_off=given.whole_table.lost_last_line,
     )
-    return TableSubmission.of(given.table.source, rows, unread=unread, cut_off=cut_off)
 
 
 def _render(job: Job) -> Rendered:
