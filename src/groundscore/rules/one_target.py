@@ -218,9 +218,10 @@ def _score_masks(benchmark: Benchmark, found: Instances) -> tuple[Tally, Matches
     assert truth is not None
     shared, union = np.zeros(len(benchmark), np.int64), truth.areas.copy()
     if best.masks is not None:
-        shared[best.owners] = shared_pixels(
-            best.masks, best.offsets, truth, benchmark.truth.offsets
-        )
+        # An object's sentences follow one another. As one group, they have its mask decoded once.
+        firsts = np.flatnonzero(np.diff(truth.spans, axis=0, prepend=-1).any(axis=1))
+        rows, columns = best.offsets[np.append(firsts, len(best))], np.arange(len(firsts) + 1)
+        shared[best.owners] = shared_pixels(best.masks, rows, truth.take(firsts), columns)
         union[best.owners] += best.masks.areas
     union -= shared
     iou = shared / np.maximum(union, 1)
