@@ -7,6 +7,7 @@ its source files and of our own code. Whatever is stale or damaged fails that ch
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ _CHECKSUM_BYTES = 16
 _WORD_BYTES = 8
 _BLOCK_BYTES = 2**24
 _PACKAGES_THAT_SHAPE_ENTRIES = ("benchmarks", "data", "files", "geometry")
+# An entry may be built from another one of the same sources, which then are not digested again.
+_being_built = ContextVar[tuple[Sequence[Path], bytes | None]]("sources", default=((), None))
 
 
 def cache_folder() -> Path:
@@ -102,14 +105,16 @@ def _digest_if_worth_caching(sources: Sequence[Path]) -> bytes | None:
 
 def cached[T](key: str, sources: Sequence[Path], schema: type[T], build: Callable[[], T]) -> T:
     """`build()`, kept until `sources` change. `schema` is a dataclass of lists and arrays."""
-    if (content := _digest_if_worth_caching(sources)) is None:
+    outer, known = _being_built.get()
+    if (content := known if sources == outer else _digest_if_worth_caching(sources)) is None:
         return build()
     identity = os.fsencode("\0".join([key, *(str(source.resolve()) for source in sources)]))
     name = f"annotations/{xxhash.xxh3_128_hexdigest(identity)}"
     stamp = identity + _code_digest() + content
     if (entry := read_entry(name, stamp)) is not None:
         return _unpack(entry, schema)
-    value = build()
+    with _being_built.set((sources, content)):
+        value = build()
     with suppress(OverflowError, TypeError, UnicodeError):  # a user's column may not fit
         write_entry(name, stamp, *_pack(value))
     return value
