@@ -116,13 +116,17 @@ def work(call: Callable[[], object], output: int) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), printed)
         os.environ[_IS_WORKER] = "1"
         with stream:
-            stream.write(pickle.dumps(call(), pickle.HIGHEST_PROTOCOL))
+            pickle.dump(call(), stream, pickle.HIGHEST_PROTOCOL)
     finally:
         os._exit(0)
 
 
 def _fork(call: Callable[[], object], stack: ExitStack) -> IO[bytes]:
+    import fcntl
+
     reading, writing = os.pipe()
+    with suppress(OSError):  # a small pipe has the two processes wake each other all the time
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 2**20)
     output = stack.enter_context(os.fdopen(reading, "rb"))
     with os.fdopen(writing, "wb"):
         if (worker := os.fork()) == 0:
