@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from groundscore.arrays import Bools, Bytes, Floats, Ints, ints, offsets_of
+from groundscore.arrays import Bools, Bytes, Floats, Ints, offsets_of
 from groundscore.errors import BadRows
 from groundscore.geometry import runlength_kernels as kernels
 from groundscore.records import Record
@@ -39,13 +39,14 @@ class Masks(Record, eq=False):
         if too_large.any():
             cause = f"a mask is larger than the limit of {MAX_SIDE:,} pixels a side"
             raise BadRows(np.flatnonzero(too_large), cause, "Check the photo's width and height.")
-        offsets = offsets_of(ints(map(len, strings)))
-        text = _joined(strings, offsets)
+        offsets = offsets_of(np.fromiter(map(len, strings), np.int64, count))
+        text = np.empty(offsets[-1], np.uint8)
         spans = np.column_stack([offsets[:-1], offsets[1:]])
         areas, checksums = np.zeros((2, count), np.int64)
         extents = np.zeros((count, 4), np.int64)
 
         def measure(own: slice) -> None:
+            _join(strings[own], offsets[own], text)
             given = spans[own], widths[own], heights[own], _edge_buffer(spans[own])
             kernels.measure(len(given[0]), text, *given, areas[own], extents[own], checksums[own])
 
@@ -117,15 +118,13 @@ class Masks(Record, eq=False):
         return covered.astype(bool)
 
 
-def _joined(strings: Sequence[str], offsets: Ints) -> Bytes:
+def _join(strings: Sequence[str], offsets: Ints, text: Bytes) -> None:
     """In small steps, which stay in the processor's cache. "!" is outside the alphabet."""
-    text = np.empty(offsets[-1], np.uint8)
     for start in range(0, len(strings), _STRINGS_AT_ONCE):
         some = strings[start : start + _STRINGS_AT_ONCE]
         if not (joined := "".join(some)).isascii():
             joined = "".join(string if string.isascii() else "!" * len(string) for string in some)
         text.data[offsets[start] : offsets[start] + len(joined)] = joined.encode()
-    return text
 
 
 def shared_pixels(rows: Masks, row_offsets: Ints, columns: Masks, column_offsets: Ints) -> Ints:
