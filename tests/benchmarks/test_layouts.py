@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -187,6 +188,13 @@ def test_a_damaged_cache_changes_nothing(cached_score, tmp_path):
         for entry in entries:
             entry.write_bytes(damage(entry.read_bytes()))
         assert cached_score() == fresh
+
+
+def test_a_stored_digest_is_that_of_the_stored_queries_and_of_no_others(cached_score, tmp_path):
+    cached_score()
+    stored = groundscore.load("refcoco:val", data=tmp_path)
+    assert vars(stored)["digest"] == replace(stored).digest
+    assert replace(stored, texts=["it"] * len(stored)).digest != stored.digest != stored[1:].digest
 
 
 def test_a_stale_cache_is_not_used(cached_score, tmp_path):

@@ -180,6 +180,14 @@ def test_very_long_runs(run):
     assert Masks.from_strings([masks.rle(0)["counts"]], side, side).areas[0] == run + 2
 
 
+@given(st.data(), *[st.integers(1, 32_768) | st.integers(32_760, 32_768)] * 2)
+def test_the_box_of_one_pixel_on_a_photo_of_any_size(data, height, width):
+    x, y = (data.draw(st.integers(0, side - 1) | st.just(side - 1)) for side in (width, height))
+    lengths = [x * height + y, 1, (width - x) * height - y - 1]
+    masks = to_masks([RunLengths(lengths, (height, width))], ints([width]), ints([height]))
+    assert masks.extents.tolist() == [[x, y, x + 1, y + 1]]
+
+
 def test_polygons_of_many_masks_stay_with_their_rows():
     random = np.random.default_rng(0)
     masks = [random.uniform(0, 900, (2, 40)).tolist() if row % 5 else None for row in range(60)]

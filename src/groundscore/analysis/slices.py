@@ -9,13 +9,14 @@ import numpy as np
 from groundscore.arrays import Ints, factorize, ints, locate
 from groundscore.data.benchmark import Benchmark
 from groundscore.errors import GroundscoreError, did_you_mean
+from groundscore.patterns import regex
 from groundscore.records import Record
 from groundscore.rules.registry import rules_of
 from groundscore.rules.rules import SIZES, size_buckets
 
 _AMBIGUITIES = ["neither", "category-implicit", "object-distracting", "both"]
-_WORD = re.compile(r"[^\W\d_]+")
-_CLASS_NAME = re.compile(r"[^\W\d][^\d]*")
+_WORD = regex(r"[^\W\d_]+")
+_CLASS_NAME = regex(r"[^\W\d][^\d]*")
 _COLOUR = {("orange",)}  # beside another target, this word is rarely the fruit
 
 Phrase = tuple[str, ...]
@@ -26,7 +27,7 @@ NO_VALUE = "(none)"
 _POLARITIES = ("positive", "disputed", "negative")
 _TARGETS = ("no target", "one target", "several targets")
 _RANKS = {label: rank for rank, label in enumerate([*SIZES, *_POLARITIES, *_TARGETS])}
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?|^-\d+(?:\.\d+)?(?:e[-+]\d+)?)", re.ASCII)
+_NUMBER = regex(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?|^-\d+(?:\.\d+)?(?:e[-+]\d+)?)", re.ASCII)
 
 
 def _has_class_names(benchmark: Benchmark) -> bool:

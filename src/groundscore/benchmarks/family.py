@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import field
 
-from groundscore.arrays import Bools, Ints, factorize, ints
+from groundscore.arrays import Bools, Ints, factorize
 from groundscore.data.benchmark import Benchmark
 from groundscore.data.digest import Hashes, digest_of, hash_texts
 from groundscore.data.instances import Instances
@@ -160,8 +160,8 @@ def assemble(
     ids: Iterable[int | str],
     texts: list[str],
     photos: Sequence[str],
-    widths: Iterable[int],
-    heights: Iterable[int],
+    widths: Sequence[int] | Ints,
+    heights: Sequence[int] | Ints,
     truth: Instances,
     rules: str = "",
     counted: Bools | None = None,
@@ -181,8 +181,8 @@ def assemble(
         texts=texts,
         photos=distinct_photos,
         photo_of=photo_of,
-        widths=ints(widths),
-        heights=ints(heights),
+        widths=np.array(widths, np.int64),
+        heights=np.array(heights, np.int64),
         truth=truth,
         counted=np.ones(len(names), bool) if counted is None else counted,
         **rest,

@@ -193,8 +193,7 @@ class Store(Record, kw_only=True):
     def placed(self, benchmark: Benchmark, name: str, near: list[Path]) -> Benchmark:
         """`benchmark` with its name, and with `near` among the places that may hold its photos."""
         sources = dict.fromkeys(str(path.absolute()) for path in (*self.images, *near))
-        return replace(
-            benchmark,
+        return benchmark.relabelled(
             name=name,
             photo_sources=[*sources, *benchmark.photo_sources],
             photo_advice=photo_advice(name),
@@ -239,7 +238,10 @@ def _read(split: Split, layout: Layout, files: list[Path]) -> Benchmark:
 
     if not layout.is_cached:
         return read()
-    return cached(f"{split.name} {layout.name}", files, Benchmark, read)
+    key, schema = f"{split.name} {layout.name}", tuple[Benchmark, str]
+    benchmark, digest = cached(key, files, schema, lambda: (own := read(), own.digest))
+    vars(benchmark)["digest"] = digest
+    return benchmark
 
 
 def own_files(spec: PathLike) -> tuple[Path, str | None] | None:

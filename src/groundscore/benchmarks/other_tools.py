@@ -1,6 +1,5 @@
 """Other evaluation tools' files, told apart by their keys: truth, and in a log the answers too."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from groundscore.data.shapes import Four
 from groundscore.errors import GroundscoreError
 from groundscore.files.tables import Table
 from groundscore.geometry.boxes import Boxes, looks_relative
+from groundscore.patterns import regex
 from groundscore.records import Record
 
 _UNNAMED = "unnamed photo "
@@ -24,7 +24,7 @@ _UNNAMED = "unnamed photo "
 _BEFORE_EXPRESSION = "the region this sentence describes: "
 
 _API_FAILURE = "Failed to obtain answer via API"
-_OBJECT_SUFFIX = re.compile(r"(?<=_[0-9]{12})_[0-9]+(?=(\.jpg)?\Z)")
+_OBJECT_SUFFIX = regex(r"(?<=_[0-9]{12})_[0-9]+(?=(\.jpg)?\Z)")
 
 type Readers[T] = list[tuple[set[str], Callable[[Table], T]]]
 

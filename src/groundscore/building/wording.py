@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from groundscore.building.work import Flag, Object, Photo, Target
 from groundscore.dialects.marks import with_plain_marks
 from groundscore.errors import GroundscoreError, count
+from groundscore.patterns import regex
 
 PLAIN, IMPLICIT = "plain", "category-implicit"
 # Each is added to the prompts that ask for an expression.
@@ -40,23 +41,23 @@ _FIELDS = {
     "photo": (*_OF_A_TARGET, "description"),
     "rewrite": (*_OF_A_TARGET, "e", "earlier"),
 }
-_FIELD = re.compile(r"\{([a-z_]+)\}")
+_FIELD = regex(r"\{([a-z_]+)\}")
 _MOST_LISTED = 8
 _THIRDS = (
     ("top left", "top", "top right"),
     ("left", "centre", "right"),
     ("bottom left", "bottom", "bottom right"),
 )
-_MARK = re.compile(
+_MARK = regex(
     r"""\b(?:red[\ -](?:\w+[\ -])?(?:box|rectangle|square|circle|outline|frame|border|mark(?:er)?)
         |bounding[\ -]?box|bbox|highlight(?:ed)?|outlined|circled|boxed|annotated|marked|cropped
         |(?:the|a)\ (?:rectangle|outline|mark)|(?:framed|enclosed)\ (?:in|by|with)\ red
     )(?:e?s)?\b""",
     re.I | re.X,
 )
-_SPECIAL_TOKEN = re.compile(r"<[^<>\s]{1,40}>")
-_LABEL = re.compile(r"\A(?:(?:the|final|referring|new) )*(?:answer|expression|phrase)\** ?:", re.I)
-_QUOTED = re.compile(r"""["\u201c]([^"\u201c\u201d]*)["\u201d]\.?|'([^']*)'\.?""")
+_SPECIAL_TOKEN = regex(r"<[^<>\s]{1,40}>")
+_LABEL = regex(r"\A(?:(?:the|final|referring|new) )*(?:answer|expression|phrase)\** ?:", re.I)
+_QUOTED = regex(r"""["\u201c]([^"\u201c\u201d]*)["\u201d]\.?|'([^']*)'\.?""")
 _PLURALS = {"person": "people", "mouse": "mice", "knife": "knives"}
 
 

@@ -215,6 +215,13 @@ class Benchmark:
             _sizes_before_take=self.photo_sizes,
         )
 
+    def relabelled(self, *, name: str, photo_sources: list[str], photo_advice: str) -> Self:
+        """Under another name and with other places for photos. A known digest stays known."""
+        own = replace(self, name=name, photo_sources=photo_sources, photo_advice=photo_advice)
+        if "digest" in vars(self):
+            vars(own)["digest"] = self.digest
+        return own
+
     @cached_property
     def digest(self) -> str:
         """Pins the queries and their truth, whatever their order."""

@@ -116,6 +116,8 @@ class Instances:
 
     def regroup(self, rows: Ints, offsets: Ints) -> Self:
         """The instances at these positions, in new groups."""
+        if np.array_equal(rows, np.arange(self.total)):
+            return replace(self, offsets=offsets)
         return type(self)(
             offsets,
             None if self.boxes is None else self.boxes.take(rows),

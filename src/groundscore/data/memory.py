@@ -1,6 +1,5 @@
 """Tables that are not lists of rows in a file: in memory, or somewhere in a document."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -12,6 +11,7 @@ from groundscore.data.shapes import is_mask_name
 from groundscore.errors import GroundscoreError, encodable, first_few
 from groundscore.files.reading import paused_gc
 from groundscore.files.tables import Table, UnfitColumns
+from groundscore.patterns import regex
 
 _NUMBERS = {int, float, bool, type(None)}
 _PLAIN = {str, *_NUMBERS}
@@ -19,7 +19,7 @@ _SHAPES = {"answer", "xyxy", "xywh", "point", "segmentation", "instances"}
 _FINDING = {"id", "image_id", "ref_id", "image", "text"}
 _COLUMNS = _FINDING | _SHAPES
 _MOST_LEVELS = 8
-_DIGIT = re.compile(r"\d")
+_DIGIT = regex(r"\d")
 
 
 def table_in_memory(given: Any, source: str) -> Table:

@@ -1,7 +1,6 @@
 """Finding a benchmark's photos, and opening them in the frame that its annotations use."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -23,9 +22,10 @@ from groundscore.data.photo_files import (
 )
 from groundscore.errors import GroundscoreError, first_few
 from groundscore.files.parquet import SHARD_SUFFIXES
+from groundscore.patterns import regex
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
-_ROBOFLOW_NAME = re.compile(r"(.+)_(\w+)\.rf\.\w+\.\w+")  # a.jpeg as a_jpeg.rf.HASH.jpg
+_ROBOFLOW_NAME = regex(r"(.+)_(\w+)\.rf\.\w+\.\w+")  # a.jpeg as a_jpeg.rf.HASH.jpg
 _ROBOFLOW_FOLDERS = ("", "test", "valid", "train")
 _USUAL_FOLDERS = (
     "",

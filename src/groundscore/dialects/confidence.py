@@ -1,11 +1,11 @@
 """The scores that an answer gives its own locations."""
 
 import math
-import re
 from collections.abc import Callable
 
 from groundscore.dialects.final_answer import BRACED
 from groundscore.dialects.found import NUMBER, Found
+from groundscore.patterns import regex
 
 _STEMS = ("conf", "score", "prob", "likel", "certain", "logit", "objectn", "simil", "relev", '"p"')
 _NAME = (
@@ -15,12 +15,12 @@ _NAME = (
 )
 _ONE = r"""["']?+[-0-9.e]++ ?+%?+["']?+"""
 # In a sentence, a whole number may be the score of a match in the photo.
-_SCORE = re.compile(
+_SCORE = regex(
     rf"""{_NAME}(?:["']\s*+:\s*+(\[(?:\s*+{_ONE}\s*+,?+)++\]|{_ONE})"""
     r"|(?:[\s:=>]|is|of){1,6}+([01]?\.[0-9]++|[0-9.]++ ?%))"
 )
-_VALUE = re.compile(rf"{NUMBER} ?+(%?)")
-_OBJECT = re.compile(BRACED)
+_VALUE = regex(rf"{NUMBER} ?+(%?)")
+_OBJECT = regex(BRACED)
 
 
 def may_have_scores(text: str) -> bool:

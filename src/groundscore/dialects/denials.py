@@ -5,6 +5,8 @@ That claim earns credit on a negative query, so an answer in doubt stays unparse
 
 import re
 
+from groundscore.patterns import regex
+
 _PHOTO = r"(?:image|photo(?:graph)?|picture|scene|screenshot|frame)"
 _NOT = r"(?: not|n't|not)"
 _SEEM = r"(?:appear|seem)s? to"
@@ -18,7 +20,7 @@ _FIND = (
     r"(?:see|seen|seeing|find|found|finding|locate|detect|spot|observe|notice|come across"
     r"|identify (?:an?|any)|(?:think|believe) there(?: is| are|'s))\b(?! (?:objects|things|people))"
 )
-_DENIAL = re.compile(
+_DENIAL = regex(
     rf"\bthere(?: is| are|'s| was| were| {_SEEM} be) no(?:ne|thing)?\b{_NO_OBJECT}"
     rf"|\bthere (?:(?:is|are){_NOT}|do(?:es)?{_NOT} {_SEEM} be) (?:an?|any)\b{_NO_OBJECT}"
     rf"|\b(?:is|are|was|were){_NOT} (?:present|visible|found|detected|shown|pictured"
@@ -44,19 +46,19 @@ _DENIAL = re.compile(
     r"|(?:图[片像]?|照片|画面)[中里上]?并?(?:没有|不包含|未包含))(?!图[片像](?![中里])|其他|[准精]确)",
     re.I,
 )
-_RESERVATION = re.compile(
+_RESERVATION = regex(
     r"\b(?:but|however|although|though|except|if|unless|clearly|well|precisely|exactly|on it)\b"
     r"|但|不过|如果|除了",
     re.I,
 )
-_OFFER_OF_HELP = re.compile(
+_OFFER_OF_HELP = regex(
     r"\b(?:If you|(?:Please l|L)et me know|Feel free|Could you|Would you)\b[^.!?\n]*+"
     r"|如果[你您][^.!?\n]*+"
 )
-_TRACE = re.compile(r"[0-9]\s*+,\s*+[0-9]|[\[(]\s*+[0-9]|<(?:loc|patch_index|seg|points? |[0-9])")
-_MARKUP = re.compile(r'<[|/\w]{1,30}+>|(?:```|\b)json\b|```|"\w++"\s*+:')
-_SENTENCE = re.compile(r"\w[^.!?\n]*+")
-_EMPTY_LIST_AT_END = re.compile(r"\[\][\]}.]{0,3}\Z")
+_TRACE = regex(r"[0-9]\s*+,\s*+[0-9]|[\[(]\s*+[0-9]|<(?:loc|patch_index|seg|points? |[0-9])")
+_MARKUP = regex(r'<[|/\w]{1,30}+>|(?:```|\b)json\b|```|"\w++"\s*+:')
+_SENTENCE = regex(r"\w[^.!?\n]*+")
+_EMPTY_LIST_AT_END = regex(r"\[\][\]}.]{0,3}\Z")
 
 
 def has_trace_of_location(answer: str) -> bool:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from groundscore.dialects.marks import TAG, with_plain_marks
+from groundscore.patterns import regex
 
 # A string in a list or after a key. After a key, it may run to where the text was cut off.
 _STRING = r"""
@@ -15,26 +16,26 @@ _STRING = r"""
     (?P<content>[^Q\\]*+(?:\\.[^Q\\]*+)*+)
     (?:Q(?=\s*+(?:[,}\]Q]|\Z))|(?(key)\Z|(?!)))
 """
-_DOUBLE_QUOTED = re.compile(_STRING.replace("Q", '"'), re.X | re.S)
-_SINGLE_QUOTED = re.compile(_STRING.replace("Q", "'"), re.X | re.S)
-_PLACE_KEY = re.compile(
+_DOUBLE_QUOTED = regex(_STRING.replace("Q", '"'), re.X | re.S)
+_SINGLE_QUOTED = regex(_STRING.replace("Q", "'"), re.X | re.S)
+_PLACE_KEY = regex(
     r"(?:box(?:es)?|points?|coord(?:inate)?s?|location|position|answer|result|arguments"
     r"|left|right)(?:_?2d)?\Z",
     re.I,
 )
 _KEY_LENGTH = 16
-_ONE_NUMBER = re.compile(r"[-\d.]++(?:%|px)?+")
-_ECHO = re.compile(r"<(?:ref|\|ref\||\|object_ref_start\|)>[^<]*+(?=<[/|])")
-_END_OF_TEXT = re.compile(r"</?s>|<(?:eos|pad|\|(?:im_end|endoftext|user|end|return|message)\|)>")
-_PLAIN_REASONING = re.compile(r"\s*+<think>([^<]*+)</think>")
+_ONE_NUMBER = regex(r"[-\d.]++(?:%|px)?+")
+_ECHO = regex(r"<(?:ref|\|ref\||\|object_ref_start\|)>[^<]*+(?=<[/|])")
+_END_OF_TEXT = regex(r"</?s>|<(?:eos|pad|\|(?:im_end|endoftext|user|end|return|message)\|)>")
+_PLAIN_REASONING = regex(r"\s*+<think>([^<]*+)</think>")
 
 BRACED = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"  # up to three deep
-_UNCLOSED_CALL = re.compile(rf"[^{{]*+{BRACED}\]?+|.*+", re.S)
+_UNCLOSED_CALL = regex(rf"[^{{]*+{BRACED}\]?+|.*+", re.S)
 # The box in a call to such a tool is where the model wants to look, not what it found.
-_LOOKING = re.compile("zoom|crop|magnif|enlarge|inspect", re.I)
+_LOOKING = regex("zoom|crop|magnif|enlarge|inspect", re.I)
 
 _CUE = "\nFinal answer: "
-_CUES = re.compile(
+_CUES = regex(
     r"""(?:\bfinal\ (?:answer|result|output|response|(?:bounding\ |b)?box|coordinates|location)s?+
             (?:\ (?:for|of)\ [a-z\ ]{1,40}?)??
         |\banswer|\bfinal(?=:)|答案|最终(?:结果|回答|坐标))
@@ -44,21 +45,21 @@ _CUES = re.compile(
          (?::|(?=[\s$`]*+(?:[\[({\\0-9]|none\b))))""",
     re.I | re.X,
 )
-_BOXED = re.compile(rf"\\(?:boxed|fbox)\s*+({BRACED})")
-_BETWEEN_BOXED = re.compile(r"\}[\s,$]*+(?:and[\s$]++)?+\\boxed\{")
-_DOUBT = re.compile(
+_BOXED = regex(rf"\\(?:boxed|fbox)\s*+({BRACED})")
+_BETWEEN_BOXED = regex(r"\}[\s,$]*+(?:and[\s$]++)?+\\boxed\{")
+_DOUBT = regex(
     r"\b(?:wait|hmm++|maybe|perhaps|might|could be|candidates?|actually|let(?: me(?! know)|'s)"
     r"|not (?:sure|right|it|that)|wrong|cannot|can't|unable|re-?(?:check|consider|examine)"
     r"|double.check|no(?=[,.!]))\b|等等|也许|可能|让我|不对|无法",
     re.I,
 )
-_OBJECTION = re.compile(r"\b(?:but|however|unless)\b|但", re.I)
-_SAYS_FINAL = re.compile(r"final|\\boxed|最终", re.I)
+_OBJECTION = regex(r"\b(?:but|however|unless)\b|但", re.I)
+_SAYS_FINAL = regex(r"final|\\boxed|最终", re.I)
 # A location at once, right after its label, or as a block after a line that announces it.
-_OPENS_WITH_LOCATION = re.compile(
+_OPENS_WITH_LOCATION = regex(
     r"\s*+(?:[`\[({<\uff08]|[^\n\[({<`.]{1,100}+(?:(?<!\s)\[\[|<|(?<=:)\s*+(?:```|\[\s*+\{)))"
 )
-_IN_A_SENTENCE = re.compile(r"[0-9][\])],? [a-z]")
+_IN_A_SENTENCE = regex(r"[0-9][\])],? [a-z]")
 
 
 class Turn:

@@ -1,6 +1,5 @@
 """Which dialects could have written some answers, and how to name one. The truth plays no part."""
 
-import re
 from collections.abc import Sequence
 
 from groundscore.dialects.dialect import READING, Dialect
@@ -8,9 +7,10 @@ from groundscore.dialects.found import Found
 from groundscore.dialects.registry import DIALECTS
 from groundscore.dialects.syntaxes import find
 from groundscore.errors import GroundscoreError, shorten
+from groundscore.patterns import regex
 
 _SAMPLE = 200
-_MARK = re.compile(r'"\w++":|<[|/a-z_]++|\[\[|\),\(')
+_MARK = regex(r'"\w++":|<[|/a-z_]++|\[\[|\),\(')
 _OVERSHOOT = 1.1
 
 _SCALES: dict[object, str] = {

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from groundscore.dialects.frames import Projection
+from groundscore.patterns import regex
 
 Numbers = Sequence[str | float]
 
@@ -30,8 +31,8 @@ _LATEX = (
 _SUBSCRIPT = r"_\{++\s*+\{?+(\w++)\}++"
 _BRACED_WORD = r"\{\s*+([\w.-]++)\s*+\}"
 _UNIT = r"(?<=[0-9]) ?(?:px|pixels?)\b"
-_NUMBER_TOKENS = re.compile(r"(?:<\|?+(?:[xy]_?+)?+[0-9.]{1,9}+\|?+>,?+ ?+){2,}+")
-_DIGITS = re.compile(r"[0-9.]++")
+_NUMBER_TOKENS = regex(r"(?:<\|?+(?:[xy]_?+)?+[0-9.]{1,9}+\|?+>,?+ ?+){2,}+")
+_DIGITS = regex(r"[0-9.]++")
 
 
 class Context(msgspec.Struct, frozen=True, gc=False):

@@ -7,8 +7,10 @@ so `◁/think▷`, `[/THINK]`, `</seed:think>` and `<|END_THINKING|>` all become
 import re
 from functools import lru_cache
 
+from groundscore.patterns import regex
+
 # `final` ends the reasoning and introduces the answer. `result` is what a tool sent back.
-TAG = re.compile(r"<(/?(?:think|answer|final|call|result))>")
+TAG = regex(r"<(/?(?:think|answer|final|call|result))>")
 
 _WORDS = {
     "think": "reason reflection analysis scratchpad channel",
@@ -20,15 +22,15 @@ _WORDS = {
     "observation",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
-_THINKING = re.compile("think|thought|reasoning")  # in any compound, such as <grounding_think>
+_THINKING = regex("think|thought|reasoning")  # in any compound, such as <grounding_think>
 _AFFIXES = {"begin", "start", "end", "of", "section"}
-_MARK = re.compile(
+_MARK = regex(
     r"""[<\[◁](?!/?(?:think|answer)>)[|\uff5c/]{0,2}+(?:[a-z]{1,12}+:)?+
     (?P<words>[A-Za-z][A-Za-z_▁ -]{2,30}+)(?:(?<=_used_)\w{32})?+
     (?:=(?P<tool>"?[\w.-]{1,60}+"?))?+[|\uff5c]?+[>\]▷]""",
     re.X,
 )
-_WORD = re.compile("[a-z]+")
+_WORD = regex("[a-z]+")
 # In square brackets, other words are headings of ordinary prose.
 _IN_SQUARE_BRACKETS = ("think", "toolcalls", "toolresults")
 # Marks with no telling word: Harmony's (also stripped), MedGemma's, Apertus's, Granite's, Apriel's
@@ -48,8 +50,8 @@ _PHRASES = {
     "...done thinking.": "</think>",
 }
 # What is left of a call when a server strips its marks.
-_BARE_CALL = re.compile(r'\{(?=\s*+"name":\s*+"[\w.-]++",\s*+"(?:arguments|parameters)":)')
-_FENCED_CALL = re.compile(r"```tool_(?:code|call)([^`]*+)```")
+_BARE_CALL = regex(r'\{(?=\s*+"name":\s*+"[\w.-]++",\s*+"(?:arguments|parameters)":)')
+_FENCED_CALL = regex(r"```tool_(?:code|call)([^`]*+)```")
 
 
 def with_plain_marks(text: str) -> str:

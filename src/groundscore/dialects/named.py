@@ -3,8 +3,6 @@
 The words hold whatever the dialect's order, so the numbers are put into that order.
 """
 
-import re
-
 from groundscore.dialects.found import (
     FOUR,
     ITEM,
@@ -16,19 +14,20 @@ from groundscore.dialects.found import (
     Found,
     Numbers,
 )
+from groundscore.patterns import regex
 
 _AXIS = r"(?:[012]|min|max|start|end|cent(?:er|re)|c)"
 _NAME = rf"[xy](?:[_ -]?{_AXIS})?|{_AXIS}[_ -]?[xy]|left|top|right|bottom|w(?:idth)?|h(?:eight)?"
-_NAMED_NUMBER = re.compile(
+_NAMED_NUMBER = regex(
     rf"""(?<![a-z0-9_])(?:b?box_)?+({_NAME})(?: edge| \([a-z -]{{1,20}}+\)|["')])?+"""
     rf"(?:\s*+(?:[:=>|]|is\b)\s*+|(?<=[012nx]) ){ITEM}(?![0-9%])"
 )
-_AXIS_OF_CORNER = re.compile(r"(?:(top|upper)[ _-]?left|(?:bottom|lower)[ _-]?right)[ _-]?([xy])\b")
-_RANGE = re.compile(
+_AXIS_OF_CORNER = regex(r"(?:(top|upper)[ _-]?left|(?:bottom|lower)[ _-]?right)[ _-]?([xy])\b")
+_RANGE = regex(
     rf"(?<![a-z0-9_])([xy])(?:[\s:=]|ranges?|from|between){{1,9}}+"
     rf"{NUMBER}\s*+(?:to|and|-)\s*+(?:\1\s*+=\s*+)?+{NUMBER}"
 )
-_PARTS = re.compile(rf"{_AXIS}|[xy]")
+_PARTS = regex(rf"{_AXIS}|[xy]")
 _SYNONYMS = {"left": "xmin", "top": "ymin", "right": "xmax", "bottom": "ymax"}
 _SYNONYMS |= {"width": "w", "height": "h", "start": "min", "end": "max"}
 _SYNONYMS |= {"center": "c", "centre": "c"}
@@ -49,25 +48,25 @@ _CORNER = (
     r"(?:(?:top|upper|bottom|lower)[\s_-]?(?:left|right)|(?:left|right)[\s_-]?(?:top|bottom)"
     r"|[左右][上下]|x_?[012],\s?y_?[012]|x_?m(?:in|ax),\s?y_?m(?:in|ax)|\"(?:tl|br|min|max)\")"
 )
-_CORNER_NAME = re.compile(rf"(?<!in the ){_CORNER}")
-_CORNER_WITHOUT_BRACKETS = re.compile(rf"""({_CORNER}(?: corner|角)?+["']?+\s*+[:=])\s*+{TWO}""")
-_OF_A_BOX = re.compile(
+_CORNER_NAME = regex(rf"(?<!in the ){_CORNER}")
+_CORNER_WITHOUT_BRACKETS = regex(rf"""({_CORNER}(?: corner|角)?+["']?+\s*+[:=])\s*+{TWO}""")
+_OF_A_BOX = regex(
     r'corners|opposite|box|rectangle|exten[td]|spans|\bfrom\b|between|ends at|"(?:end|pt?2)"'
     r"|[框从]"
 )
-_TOP_LEFT = re.compile(rf"(?:top|upper)[ _-]?left[^(\[\n]{{0,20}}+{PAIR}")
-_NOT_A_CORNER = re.compile(r"(?:cent(?:er|re)|middle|size|resolution|dimension|中心)[^,.;\n]*+\Z")
+_TOP_LEFT = regex(rf"(?:top|upper)[ _-]?left[^(\[\n]{{0,20}}+{PAIR}")
+_NOT_A_CORNER = regex(r"(?:cent(?:er|re)|middle|size|resolution|dimension|中心)[^,.;\n]*+\Z")
 _LABEL_LENGTH = 40
-_PAIR = re.compile(PAIR)
-_XY = re.compile(
+_PAIR = regex(PAIR)
+_XY = regex(
     rf"""(?<![a-z0-9_])x["']?+\s*+[:=]\s*+{ITEM}[\s,"']*+y["']?+\s*+[:=]\s*+{ITEM}(?![0-9%])"""
 )
-_AFTER_BOX_WORD = re.compile(
+_AFTER_BOX_WORD = regex(
     r"(?:box(?:_2d)?+|coordinates|y_?2|y_?max|坐标|框)(?:[\s:=是为]|is|are|at){1,9}+"
     rf"{FOUR}(?!\s*+,?+\s*+[0-9])"
 )
-_TABLE_HEAD = re.compile(r"\|" + rf"\s*+({_NAME})\s*+\|" * 4)
-_TABLE_ROW = re.compile(r"\|" + rf"\s*+{NUMBER}\s*+\|" * 4 + r"(?!\s*+[0-9]++\s*+\|)")
+_TABLE_HEAD = regex(r"\|" + rf"\s*+({_NAME})\s*+\|" * 4)
+_TABLE_ROW = regex(r"\|" + rf"\s*+{NUMBER}\s*+\|" * 4 + r"(?!\s*+[0-9]++\s*+\|)")
 
 
 def read_named(answer: str, question: Context) -> Found:

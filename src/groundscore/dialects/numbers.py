@@ -1,7 +1,5 @@
 """Boxes and points written as numbers: in JSON, in tags or in a sentence."""
 
-import re
-
 from groundscore.dialects.found import (
     FOUR,
     NOTHING,
@@ -13,33 +11,34 @@ from groundscore.dialects.found import (
     Found,
     Numbers,
 )
+from groundscore.patterns import regex
 
-_BOX = re.compile(rf"[(\[<{{;]\s*+{FOUR}(?:\s*+,)?+\s*+(?=[)\]>}};])")
-_CORNERS = re.compile(rf"{PAIR}\s*+(?:,|to|->|[-→到至])?+\s*+{PAIR}")
-_POINT = re.compile(PAIR)
-_TWO_POINTS = re.compile(rf"[\s\"']*+{PAIR}\s*+(?:and|[;和])?+\s*+{PAIR}[\s\"'.]*+")
-_BARE_BOX = re.compile(rf"""[\s"'`]*+{FOUR}[\s"'`.,]*+""")
-_BARE_POINT = re.compile(rf"""[\s"'`]*+{TWO}[\s"'`.,]*+""")
-_DIGITS = re.compile(r"[0-9][0-9.]*+")
-_LISTED_PAIRS = re.compile(r"\[\s*+[(\[]")
-_TORN_CORNERS = re.compile(r"[)\]]\s*+,[\s(\[0-9.,]*+\Z")
+_BOX = regex(rf"[(\[<{{;]\s*+{FOUR}(?:\s*+,)?+\s*+(?=[)\]>}};])")
+_CORNERS = regex(rf"{PAIR}\s*+(?:,|to|->|[-→到至])?+\s*+{PAIR}")
+_POINT = regex(PAIR)
+_TWO_POINTS = regex(rf"[\s\"']*+{PAIR}\s*+(?:and|[;和])?+\s*+{PAIR}[\s\"'.]*+")
+_BARE_BOX = regex(rf"""[\s"'`]*+{FOUR}[\s"'`.,]*+""")
+_BARE_POINT = regex(rf"""[\s"'`]*+{TWO}[\s"'`.,]*+""")
+_DIGITS = regex(r"[0-9][0-9.]*+")
+_LISTED_PAIRS = regex(r"\[\s*+[(\[]")
+_TORN_CORNERS = regex(r"[)\]]\s*+,[\s(\[0-9.,]*+\Z")
 
 # After a key, the value runs for as long as it looks like nested lists of numbers.
 _VALUE = r"""((?:[-+0-9\s.,;\[\]()]++|(?<=[0-9])[eE]|["'](?![^-0-9\[(,\]]))*+)"""
 _END_OF_KEY = r"""(?:_?2[dD])?+["']\s*+:"""
-_UNDER_BOX_KEY = re.compile(rf"ox(?<=[bB]ox)(?:es)?+{_END_OF_KEY}{_VALUE}")
-_UNDER_POINT_KEY = re.compile(rf"oint(?<=[pP]oint)s?+{_END_OF_KEY}{_VALUE}")
-_EMPTY_VALUE = re.compile(rf"(?:box(?:es)?+|points?+){_END_OF_KEY}\s*+(?:\[\[?\s*+\]|null|None)")
-_ANSWER_KEY = re.compile(r'answer"\s*+:')
+_UNDER_BOX_KEY = regex(rf"ox(?<=[bB]ox)(?:es)?+{_END_OF_KEY}{_VALUE}")
+_UNDER_POINT_KEY = regex(rf"oint(?<=[pP]oint)s?+{_END_OF_KEY}{_VALUE}")
+_EMPTY_VALUE = regex(rf"(?:box(?:es)?+|points?+){_END_OF_KEY}\s*+(?:\[\[?\s*+\]|null|None)")
+_ANSWER_KEY = regex(r'answer"\s*+:')
 
-_IN_BOX_TAG = re.compile(r"<(?:b?box|\|(?:box_start|begin_of_box|det)\|)>((?:<\d)?+[^<]++)(?=<)")
-_IN_DOUBLE_BRACKETS = re.compile(r"\[\[[-0-9\s.,;\[\]]++")
-_IN_POINT_TAG = re.compile(r"<(?:point|\|point_start\|)>([^<]++)(?=<)")
-_POINT_TAG = re.compile(r'<points?((?:\s++\w++="[^"]*+")++)')
-_POINT_ATTRIBUTES = re.compile(rf'\sx[0-9]*+="\s*+{NUMBER}"\s++y[0-9]*+="\s*+{NUMBER}"')
-_MOLMO2_ATTRIBUTE = re.compile(r'\scoords="([0-9.\s:;,]*+)"')
-_MOLMO2_PHOTO = re.compile(r"[0-9][0-9. ]*+")
-_MOLMO_TENTHS = re.compile(r"(?<=[0-9p])=([0-9]{3}),\s*+([0-9]{3})\b")
+_IN_BOX_TAG = regex(r"<(?:b?box|\|(?:box_start|begin_of_box|det)\|)>((?:<\d)?+[^<]++)(?=<)")
+_IN_DOUBLE_BRACKETS = regex(r"\[\[[-0-9\s.,;\[\]]++")
+_IN_POINT_TAG = regex(r"<(?:point|\|point_start\|)>([^<]++)(?=<)")
+_POINT_TAG = regex(r'<points?((?:\s++\w++="[^"]*+")++)')
+_POINT_ATTRIBUTES = regex(rf'\sx[0-9]*+="\s*+{NUMBER}"\s++y[0-9]*+="\s*+{NUMBER}"')
+_MOLMO2_ATTRIBUTE = regex(r'\scoords="([0-9.\s:;,]*+)"')
+_MOLMO2_PHOTO = regex(r"[0-9][0-9. ]*+")
+_MOLMO_TENTHS = regex(r"(?<=[0-9p])=([0-9]{3}),\s*+([0-9]{3})\b")
 
 
 def read_numbers(answer: str, question: Context) -> Found:

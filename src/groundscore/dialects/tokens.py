@@ -5,22 +5,23 @@ import re
 from typing import Any
 
 from groundscore.dialects.found import Context, Found, Numbers
+from groundscore.patterns import regex
 
 KOSMOS_GRID = 32
 
 _PATCHES = r"<patch_index_([0-9]{1,9})>\s*+<patch_index_([0-9]{1,9})>"
-_PATCH_PAIR = re.compile(_PATCHES)
-_KOSMOS_OBJECT = re.compile(
+_PATCH_PAIR = regex(_PATCHES)
+_KOSMOS_OBJECT = regex(
     r"(?:<phrase>([^<]*+)</phrase>\s*+)?<object>"
     r"((?:\s*+<(?:patch_index_[0-9]++|/delimiter_of_multi_objects/)>)++)"
 )
-_KOSMOS_OPENING = re.compile(r"\s*+(?:<grounding>\s*+)?+")
+_KOSMOS_OPENING = regex(r"\s*+(?:<grounding>\s*+)?+")
 
-_FLORENCE_RUN = re.compile(r"(?:<(?:loc_[0-9]{1,4}|sep|/?poly)>\s*+)++")
-_FLORENCE_BIN = re.compile(r"<loc_([0-9]++)>")
+_FLORENCE_RUN = regex(r"(?:<(?:loc_[0-9]{1,4}|sep|/?poly)>\s*+)++")
+_FLORENCE_BIN = regex(r"<loc_([0-9]++)>")
 
-_PALIGEMMA_RUN = re.compile(r"(?:<loc[0-9]{4}>\s*+){4,}+")
-_PALIGEMMA_BIN = re.compile(r"[0-9]{4}")
+_PALIGEMMA_RUN = regex(r"(?:<loc[0-9]{4}>\s*+){4,}+")
+_PALIGEMMA_BIN = regex(r"[0-9]{4}")
 
 
 def patch_box(first: Any, last: Any) -> tuple[Any, Any, Any, Any]:

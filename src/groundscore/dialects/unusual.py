@@ -1,6 +1,5 @@
 """Reading any answer, however it is written."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -13,6 +12,7 @@ from groundscore.dialects.final_answer import Turn
 from groundscore.dialects.found import NOTHING, UNREADABLE, Context, Found, in_plain_notation
 from groundscore.dialects.numbers import has_location, read_numbers, read_points
 from groundscore.dialects.tokens import read_florence, read_kosmos, read_paligemma
+from groundscore.patterns import regex
 
 _NUMBER_READERS = {"numbers": read_numbers, "points": read_points}
 _TOKEN_READERS = {
@@ -21,10 +21,10 @@ _TOKEN_READERS = {
     "paligemma": read_paligemma,
 }
 # Labels and location tokens, with nothing that could be a mark or a JSON string.
-_ONLY_TOKENS = re.compile(
+_ONLY_TOKENS = regex(
     r"(?:[^<\[\"'◁:]++|</?(?:(?:loc|seg|patch_index)[_0-9]++|phrase|object|grounding|sep|poly)>)++"
 )
-_TEXT_ENDS = re.compile(r"</?s>|<(?:eos|pad)>")
+_TEXT_ENDS = regex(r"</?s>|<(?:eos|pad)>")
 
 
 def find_unusual(text: str, dialect: Dialect, question: Context) -> Found:

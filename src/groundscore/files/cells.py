@@ -11,15 +11,16 @@ from typing import Annotated, Any
 import msgspec
 
 from groundscore.errors import GroundscoreError
+from groundscore.patterns import regex
 
 _NUMBERS = {"x", "y", "w", "h", "x1", "y1", "x2", "y2", "xmin", "ymin", "xmax", "ymax"}
 _NUMBERS |= {"score", "seconds"}
 # As pandas, databases and spreadsheets write a null. "None" may be what a model said.
 _NULLS = {"", "null", "NULL", "nan", "NaN", "NA", "<NA>", "#N/A", "\\N"}
-_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_SPACED_GROUP = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})")
-_LAST_MARK = re.compile(r"([.,])\d+$")
+_WHOLE_WITH_POINT = regex(r"\d+\.0")
+_GROUPED = regex(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_SPACED_GROUP = regex(r"(?<=\d)[ '\u00a0\u202f](?=\d{3})")
+_LAST_MARK = regex(r"([.,])\d+$")
 _SPACED_ITEMS = r"(?<=[\d.\]])\s+(?=[-\d\[])"
 _WRAPPER = r"(\w+\.)?(array|[tT]ensor|u?int\d+|float\d+|str_)"
 _decode_numbers = msgspec.json.Decoder(Annotated[list[float], msgspec.Meta(min_length=1)]).decode

@@ -1,6 +1,5 @@
 """Parquet files, checked before they are trusted, and the shards of Hugging Face data sets."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -14,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from groundscore.arrays import Floats, matrix
 from groundscore.errors import GroundscoreError
 from groundscore.files.reading import check_expansion, read_bytes
+from groundscore.patterns import regex
 
 # Stored, these may take no room at all. Read, each becomes a Python object.
 _BYTES_PER_ROW = 64
@@ -23,7 +23,7 @@ _BYTES_AT_ONCE = 2**26
 
 SHARD_SUFFIXES = (".parquet", ".arrow")
 _ROWS_AT_ONCE = 32
-_COCO_NAME = re.compile(r"COCO_\w+_\d{12}\.jpg")
+_COCO_NAME = regex(r"COCO_\w+_\d{12}\.jpg")
 
 
 def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Any:

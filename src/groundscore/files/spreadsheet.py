@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
@@ -15,6 +14,7 @@ from msgspec import Struct, field
 
 from groundscore.errors import GroundscoreError, first_few
 from groundscore.files.cells import parse_columns
+from groundscore.patterns import regex
 
 MAX_COLUMNS = 256
 # A spreadsheet takes a cell that begins like this for a formula.
@@ -25,7 +25,7 @@ _MAX_LINES_ABOVE_HEADER = 50
 _MAX_CELL_CHARACTERS = 2**28
 USUAL_HEADINGS = {"image", "text", "ref_id", "answer", "xyxy", "xywh", "bbox", "x1", "question"}
 _CASES = (str, str.upper, str.title)
-_VALUE = re.compile(r"\s*[-\d\[({]")  # no heading starts like this
+_VALUE = regex(r"\s*[-\d\[({]")  # no heading starts like this
 
 
 class NoHeader(GroundscoreError):

@@ -33,6 +33,7 @@ from groundscore.files.spreadsheet import (
     column_name,
     parse_csv,
 )
+from groundscore.patterns import regex
 
 Record = dict[str, Any]
 Columns = dict[str, list[Any]]
@@ -48,7 +49,7 @@ _SPREAD_SIZE = ("input_width", "input_height")
 _LOCATIONS = ("xyxy", "xywh", "point", "instances")
 _PICTURES = (".jpg", ".png", ".npy")  # a folder may hold very many, and a Path for each is slow
 _PEEKED_ROWS = 50
-_FIRST_SYMBOL = re.compile(rb"\s*(\S?)")
+_FIRST_SYMBOL = regex(rb"\s*(\S?)")
 _PEEKED_BYTES = 2**16
 
 

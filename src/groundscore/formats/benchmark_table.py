@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,11 +18,12 @@ from groundscore.files.parquet import arrow_table
 from groundscore.files.reading import suffix_of
 from groundscore.files.spreadsheet import FORMULA_START
 from groundscore.formats.format import Job, Rendered, Writer, as_numbers, file_stem
+from groundscore.patterns import regex
 from groundscore.rules.registry import FOR_ALL_INSTANCES, FOR_ONE_TARGET, rules_of
 
 Row = dict[str, Any]
 
-_FORMULA = re.compile(FORMULA_START)
+_FORMULA = regex(FORMULA_START)
 
 
 def with_photos(benchmark: Benchmark) -> Benchmark:

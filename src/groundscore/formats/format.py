@@ -36,6 +36,7 @@ from groundscore.formats.columns import LOCATION_KEYS, ColumnNames, renamed, rol
 from groundscore.formats.mask_reading import MaskReading
 from groundscore.formats.matching import FINDING_KEYS, Clues
 from groundscore.formats.unread import Rivals, Unread
+from groundscore.patterns import regex
 from groundscore.records import Record
 from groundscore.rules.rules import Scored
 
@@ -44,8 +45,8 @@ PredictionsLike = PathLike | Iterable[Mapping[str, Any]] | Mapping[Any, Any]
 # The position of an entry that is knowingly left out. That of an unknown one is -1.
 LEFT_OUT = -2
 
-_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_SPLIT_LABEL = re.compile(
+_NUMBER = regex(r"0|-?[1-9][0-9]{0,17}")
+_SPLIT_LABEL = regex(
     r"((eval|test|data)_?)?(benchmark|dataset|data|split|subset|set|task)(_?(name|split))?"
 )
 

@@ -22,19 +22,20 @@ from groundscore.files.reading import decode_text
 from groundscore.formats.benchmark_table import with_photos
 from groundscore.formats.format import Format, Given, Job, Rendered, Submission, Writer, file_stem
 from groundscore.geometry.boxes import Boxes
+from groundscore.patterns import regex
 
 KOSMOS = DIALECTS["kosmos-2"]
 MOST_OTHER_PHRASES = 0.1
 _H = ord("H")  # comparing one byte rules out most lines in half the time
 _MOST_DIGITS = 12
 
-_FAIRSEQ_LINE = re.compile(
+_FAIRSEQ_LINE = regex(
     rb"^(?:[HS]-[0-9]++\t[^\n]*<(?:phrase|object)>|[-0-9: ]{19} \| INFO \| fairseq)", re.M
 )
-_PHRASE = re.compile(r"<phrase>([^<]*+)</phrase>")
+_PHRASE = regex(r"<phrase>([^<]*+)</phrase>")
 _PAIR = r"<patch_index_[0-9]{1,9}+><patch_index_[0-9]{1,9}+>"
 # As strict as the vendor's decoder: no spaces between tokens, and the object must be closed.
-_GROUNDED = re.compile(
+_GROUNDED = regex(
     r"<phrase>([^<\n]++)</phrase>"
     rf"<object>({_PAIR}(?:</delimiter_of_multi_objects/>{_PAIR})*+)</object>"
 )

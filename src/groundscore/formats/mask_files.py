@@ -19,8 +19,9 @@ from groundscore.files.reading import existing
 from groundscore.files.tables import Table
 from groundscore.formats.format import Format, Given, NoPredictions, Submission
 from groundscore.formats.table import TableSubmission, open_rows
+from groundscore.patterns import regex
 
-_FIELD = re.compile(r"\{([^{}:]*)(:[^{}]*)?\}|\*")
+_FIELD = regex(r"\{([^{}:]*)(:[^{}]*)?\}|\*")
 _ANY = r"[^/]+?"
 _KEYS = {
     "id": _ANY,

@@ -1,6 +1,5 @@
 """Finding the queries of rows that have no id, by what they say about them."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
@@ -17,6 +16,7 @@ from groundscore.data.benchmark import Benchmark
 from groundscore.errors import count, first_few, shorten
 from groundscore.files.tables import UnfitColumns
 from groundscore.geometry.boxes import Boxes
+from groundscore.patterns import regex
 from groundscore.records import Record
 
 FINDING_KEYS = ("ref_id", "sentence", "image", "text", "truth_xyxy", "truth_xywh")
@@ -26,8 +26,8 @@ _PIXEL_TOLERANCE = 0.11
 _FRACTION_TOLERANCE = 1e-4
 _LARGEST_FRACTION = 1.01
 _OBJECTS_ARE_REFS = ("refer", "huggingface", "table")  # other layouts number their objects anew
-_WORD = re.compile(r"[^\W_]+|&")
-_NUMBERED_PHOTO = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
+_WORD = regex(r"[^\W_]+|&")
+_NUMBERED_PHOTO = regex(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _RESPELLED = {"grey": "gray", "rt": "right", "lt": "left", "&": "and"} | {
     f"{number}{word[-2:]}": word for number, word in enumerate(_ORDINALS.split(), 1)

@@ -24,6 +24,7 @@ from groundscore.files.tables import Columns, Table
 from groundscore.formats.columns import LOCATION_KEYS, ColumnNames, reach
 from groundscore.geometry.boxes import Boxes
 from groundscore.geometry.segmentations import RunLengths, to_masks
+from groundscore.patterns import regex
 from groundscore.records import Record
 from groundscore.rules.registry import rules_of
 
@@ -38,10 +39,10 @@ _TRUTH = r"(?<![a-z])(gt|truth|true|target|gold|label|ann\w*|solution)(?![a-z])"
 _ERROR = r"err(or)?(?![a-z])|exception|traceback|fail"
 # A file's name, or run lengths or Base64 on their own.
 _MASK_TEXT = r"\.(?i:png|npy|npz|pt|tiff?|bmp)$|^[0-o]{12}|^\S{64}"
-_COORDINATE = re.compile(
+_COORDINATE = regex(
     r"[xy]_?(?:\d|min|max)|(?<![a-z])(?:c?[xy]|[wh]|left|top|right|bottom|width|height)(?![a-z])"
 )
-_LITERAL = re.compile(r"[\[{(]|(array|tensor)\(")
+_LITERAL = regex(r"[\[{(]|(array|tensor)\(")
 _SYNTAXES = list({dialect.syntax: dialect for dialect in DIALECTS.values()}.values())
 
 

@@ -17,6 +17,8 @@ CORRUPT = -1
 _MAX_BITS = 35
 _NO_NUMBER = -(2**62)
 _SPANS_AT_ONCE = 8
+# With sides up to 2^15, multiplying by a reciprocal of so many bits divides exactly.
+_EXACT_BITS = 45
 
 
 def _signed(symbol: int) -> int:
@@ -90,15 +92,13 @@ def measure(
         height = heights[mask]
         pixels = widths[mask] * height
         runs = _decode(text, spans[2 * mask], spans[2 * mask + 1], pixels, edges, 0)
-        area = checksum = bottom = column_start = last = 0
-        top, first = height, pixels
+        area = checksum = bottom = last = 0
+        top, first, reciprocal = height, pixels, (1 << _EXACT_BITS) // max(height, 1) + 1
         for span in range(runs >> 1):
             start, end = edges[2 * span], edges[2 * span + 1]
             if start == end:
                 continue
-            column_start += height  # the usual step, which spares a division
-            if not 0 <= start - column_start < height:
-                column_start = start - start % height
+            column_start = (start * reciprocal >> _EXACT_BITS) * height
             top, bottom = min(top, start - column_start), max(bottom, end - column_start)
             area += end - start
             checksum = checksum * 31 + start * 7 + end

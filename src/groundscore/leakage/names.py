@@ -1,6 +1,5 @@
 """Which photo a name, a path or an address stands for."""
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from groundscore.files.reading import read_json
+from groundscore.patterns import regex
 
 # A photo of a known collection, such as ("coco", 309). The collection "" holds plain file names.
 Key = tuple[str, int | str]
@@ -17,15 +17,15 @@ LAST_COCO_ID = 581_929
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
 
 _COCO_DIGITS = 12
-_COCO_NAME = re.compile(r"coco_(?:train|val|test)201[45]_([0-9]{12})(?![0-9])|^coco_([0-9]{1,12})$")
-_OTHER_NAMES = re.compile(r"objects365_v[12]_[0-9]{8}(?![0-9])|^sa_[0-9]+$|^metaclip_.+")
-_NUMBER = re.compile(r"[0-9]{1,18}")
+_COCO_NAME = regex(r"coco_(?:train|val|test)201[45]_([0-9]{12})(?![0-9])|^coco_([0-9]{1,12})$")
+_OTHER_NAMES = regex(r"objects365_v[12]_[0-9]{8}(?![0-9])|^sa_[0-9]+$|^metaclip_.+")
+_NUMBER = regex(r"[0-9]{1,18}")
 # Folders that say nothing about whose photos they hold.
-_NEUTRAL = re.compile(r"\.*|(?:jpeg)?im(?:age|g)s?|data|all|train|val|test|trainval")
-_COCO_SPLIT = re.compile(r"(?:train|val|test|unlabeled)[-_]?201[457]")
-_COCO_ITSELF = re.compile(r"(?:ms[-_]?)?coco(?:[-_]?201[457])?|refcoco[+g]?")
-_COCO_MENTIONED = re.compile(r"(?<![a-z])(?:ms|ref)?coco(?:g|dataset)?(?![a-z])|^lvis$")
-_GENOME = re.compile(r"vg(?:_100k(?:_2)?)?|visual[-_ ]?genome|gqa")
+_NEUTRAL = regex(r"\.*|(?:jpeg)?im(?:age|g)s?|data|all|train|val|test|trainval")
+_COCO_SPLIT = regex(r"(?:train|val|test|unlabeled)[-_]?201[457]")
+_COCO_ITSELF = regex(r"(?:ms[-_]?)?coco(?:[-_]?201[457])?|refcoco[+g]?")
+_COCO_MENTIONED = regex(r"(?<![a-z])(?:ms|ref)?coco(?:g|dataset)?(?![a-z])|^lvis$")
+_GENOME = regex(r"vg(?:_100k(?:_2)?)?|visual[-_ ]?genome|gqa")
 
 
 class _GenomeImage(msgspec.Struct, gc=False):

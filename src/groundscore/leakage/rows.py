@@ -1,9 +1,9 @@
 """The photos that one row of a training file names."""
 
-import re
 from typing import Any
 
 from groundscore.leakage.names import PHOTO_SUFFIXES, is_number
+from groundscore.patterns import regex
 
 _NAME_KEYS = {
     *("image", "images", "img", "imgs", "image_name", "img_name", "file_name", "filename"),
@@ -16,8 +16,8 @@ _SOURCE_KEYS = ("data_source", "dataset", "dataset_name", "source")
 PHOTO_KEYS = _NAME_KEYS | _ID_KEYS | _COCO_ID_KEYS
 
 # Such as image_2 and left_image, beside `image` or in its place.
-_is_further = re.compile(r"im(?:age|g)_?[0-9]+|.+_im(?:age|g)").fullmatch
-_IMAGE_TAG = re.compile(r"<img>([^<>]+)</img>")
+_is_further = regex(r"im(?:age|g)_?[0-9]+|.+_im(?:age|g)").fullmatch
+_IMAGE_TAG = regex(r"<img>([^<>]+)</img>")
 
 
 def mentions(row: Any, *, trust_ids: bool = False) -> tuple[list[list[str]], str]:

@@ -1,16 +1,16 @@
 """JSON values one at a time, with their places in a stream of any length."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, NoReturn, TextIO
 
 from groundscore.errors import GroundscoreError
+from groundscore.patterns import regex
 
 CHUNK_CHARACTERS = 2**20
 MAX_ROW_CHARACTERS = 2**26
 
-_SYMBOL = re.compile(r"[^ \t\r\n\ufeff]")
+_SYMBOL = regex(r"[^ \t\r\n\ufeff]")
 # A value that is cut in two fails at its last token, and none but a string is longer than this.
 _TOKEN_CHARACTERS = 32
 _decode = json.JSONDecoder(strict=False).raw_decode

@@ -17,11 +17,12 @@ from groundscore.files.spreadsheet import SEPARATORS, column_name, find_header
 from groundscore.leakage.names import PHOTO_SUFFIXES
 from groundscore.leakage.rows import PHOTO_KEYS
 from groundscore.leakage.scanner import CHUNK_CHARACTERS, MAX_ROW_CHARACTERS, Scanner, Span
+from groundscore.patterns import regex
 
 # The lists of a COCO-style file. The first that it has holds its rows; the others follow those.
 _LISTS = ("images", "annotations", "questions", "data")
 _HEADER_LINES = 50
-_WORD = re.compile(r"[^\s\"']+")
+_WORD = regex(r"[^\s\"']+")
 
 
 class Section(NamedTuple):

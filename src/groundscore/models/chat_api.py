@@ -2,13 +2,13 @@
 
 import base64
 import io
-import re
 from typing import Any
 
 import msgspec
 from PIL import Image
 
 from groundscore.models.model import Reply, Request
+from groundscore.patterns import regex
 
 # OpenAI, Azure and Gemini say the first, Gemini with a cause after it. Gateways pass on the rest.
 _FILTERED_ENDS = (
@@ -22,7 +22,7 @@ _FILTERED_ENDS = (
     "spii",
 )
 # Azure's three codes, Alibaba's, and the name under which LiteLLM passes any of them on.
-_FILTER_ERROR = re.compile(
+_FILTER_ERROR = regex(
     r'"code":\s*"(content_filter|content_policy_violation|ResponsibleAIPolicyViolation'
     r'|data_inspection_failed)"|ContentPolicyViolationError'
 )
@@ -30,7 +30,7 @@ _FILTER_ERROR = re.compile(
 # list, such as `created` and the context's length, change while the weights do not.
 _LISTED = ("root", "parent")
 _LISTED_META = ("n_params", "size", "n_embd", "n_vocab", "n_ctx_train")
-_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_URL_SECRETS = regex(r"(?<=://)[^/]*@|\?.*")
 
 _LARGEST_PNG_OF_A_JPEG = 640 * 640  # pixels, which covers COCO
 

@@ -15,6 +15,7 @@ import openai
 
 from groundscore.errors import GroundscoreError
 from groundscore.models.endpoint import Endpoint
+from groundscore.patterns import regex
 
 SILENT_SECONDS = 30.0
 SILENT_PHOTOS = 3
@@ -23,7 +24,7 @@ QUOTA_PAUSES = (0.1, 5.0)
 _LONGEST_WAIT_OF_CLIENT = 120  # asked to wait longer, OpenAI's client gives up at once
 
 # OpenAI's code and Gemini's daily quotas. Alibaba gives that code to its tokens per minute.
-_SPENT_QUOTA = re.compile(r"\A(?!.*#token-limit).*(insufficient_quota|PerDay)", re.DOTALL)
+_SPENT_QUOTA = regex(r"\A(?!.*#token-limit).*(insufficient_quota|PerDay)", re.DOTALL)
 
 MAX_REPLY_MB = 16
 

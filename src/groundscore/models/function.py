@@ -1,6 +1,5 @@
 """A user's own function as a model."""
 
-import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -18,10 +17,11 @@ from groundscore.models.content import content_of
 from groundscore.models.model import Model, Reply, Request
 from groundscore.models.options import ModelOptions
 from groundscore.models.returns import to_reply
+from groundscore.patterns import regex
 
 Function = Callable[[Any, str], Any]
 
-_IMPORT_PATH = re.compile(r"([\w.]+|.+\.py):[\w.]+")
+_IMPORT_PATH = regex(r"([\w.]+|.+\.py):[\w.]+")
 _PLAIN = (str, int, float, type(None))
 
 

@@ -9,8 +9,9 @@ from itertools import groupby
 from groundscore.data.view import INTERVAL, Cell, View, shown
 from groundscore.errors import printable
 from groundscore.files.spreadsheet import FORMULA_START
+from groundscore.patterns import regex
 
-_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_MARKS = regex(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*`"}  # after a row's end, [ and * would be its options

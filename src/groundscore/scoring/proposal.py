@@ -26,6 +26,7 @@ from groundscore.formats.matching import FINDING_KEYS, lookup
 from groundscore.formats.registry import open_predictions
 from groundscore.formats.table import open_rows
 from groundscore.formats.unread import every_column, is_truth_name, keys_for, sample_of
+from groundscore.patterns import regex
 from groundscore.rules.registry import rules_of
 from groundscore.scoring.join import refuse_unknown
 from groundscore.scoring.judging import judge_all
@@ -37,7 +38,7 @@ _CLEAR_GAIN = 0.01
 _POOR_OVERLAP = 0.1
 # Exact boxes are the truth under such a name, or where there are too many for luck.
 _MAY_BE_TRUTH, _NO_CHANCE = ("bbox", "box", "answer"), 20
-_ID_NAME = re.compile(r"id|index|idx|key")
+_ID_NAME = regex(r"id|index|idx|key")
 _WAYS_TO_FIND = [
     way.split()
     for way in (

@@ -1,6 +1,5 @@
 """COCO's annotation file, as COCO, LVIS, Objects365, Roboflow, CVAT and Label Studio write it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -20,10 +19,11 @@ from groundscore.errors import BadRows, GroundscoreError, naming_rows
 from groundscore.files.reading import parse_json, paused_gc, read_bytes, stem_of
 from groundscore.geometry.masks import MAX_SIDE
 from groundscore.geometry.segmentations import RunLengths, Segmentation
+from groundscore.patterns import regex
 
 _BOX_REMEDY = "Write [x, y, width, height] in pixels."
 _BATCH_BYTES = 2**18
-_BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*\{")
+_BETWEEN_OBJECTS = regex(rb"\}\s*,\s*\{")
 _PACKED_BOX = np.dtype([("tag", "u1"), ("numbers", [("tag", "u1"), ("value", ">f8")], 4)])
 _LIST_OF_FOUR, _LONGEST_HEADER = 0x94, 5
 _decode_outline = msgspec.json.Decoder(RunLengths | list[list[float] | float] | None).decode

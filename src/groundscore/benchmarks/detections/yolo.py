@@ -1,7 +1,6 @@
 """YOLO's layout: a text file of labels for each photo, and the class names in data.yaml."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,13 +14,14 @@ from groundscore.benchmarks.detections.data_set import YAML_SUFFIXES, YOLO, Dete
 from groundscore.errors import GroundscoreError, shorten
 from groundscore.files.reading import decode_text, read_bytes
 from groundscore.geometry.segmentations import Segmentation
+from groundscore.patterns import regex
 from groundscore.progress import track
 from groundscore.records import Record
 
 # Where Label Studio, CVAT and Darknet keep the class names, one a line.
 NAME_FILES = ("classes.txt", "obj.names", "_darknet.labels", "labels/classes.txt")
 
-_PHOTO_NAME = re.compile(r"(?i)[^.].*\.(avif|bmp|dng|hei[cf]|jp2|jpe?g|mpo|png|tiff?|webp)")
+_PHOTO_NAME = regex(r"(?i)[^.].*\.(avif|bmp|dng|hei[cf]|jp2|jpe?g|mpo|png|tiff?|webp)")
 _SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 # Boxes that run over the photo's edge are common. Pixels go far beyond.
 _LARGEST_FRACTION = 1.5

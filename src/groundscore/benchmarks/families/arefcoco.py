@@ -157,8 +157,8 @@ def _read_shards(files: list[Path], _split: Split) -> Benchmark:
         ids=[f"{e.id}_{index}" for e in entities for index in range(len(e.descriptions))],
         texts=[text for entity in entities for text in entity.descriptions],
         photos=[entity.photo for entity in asked],
-        widths=widths[of_query].tolist(),
-        heights=heights[of_query].tolist(),
+        widths=widths[of_query],
+        heights=heights[of_query],
         truth=Instances.one_each(boxes, masks).take(of_query),
         columns={"class": [e.category for e in asked], "object_id": [e.id for e in asked]},
     )

@@ -132,8 +132,8 @@ def _build(source: Path, refs: list[_Ref], excerpt: _Excerpt) -> Benchmark:
         ids=(sentence.sent_id for ref in refs for sentence in ref.sentences),
         texts=[sentence.sent for ref in refs for sentence in ref.sentences],
         photos=[photo.file_name for photo in shown],
-        widths=(photo.width for photo in shown),
-        heights=(photo.height for photo in shown),
+        widths=[photo.width for photo in shown],
+        heights=[photo.height for photo in shown],
         truth=objects.regroup(rows, offsets_of(ints(map(len, meant)))).take(of_query),
         columns={
             "class": pick(classes, of_query),

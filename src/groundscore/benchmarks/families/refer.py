@@ -74,8 +74,8 @@ def build(source: Path, targets: list[Referent]) -> Benchmark:
         ids=(id_ for target in targets for id_ in target.query_ids),
         texts=[text for target in targets for text in target.sentences],
         photos=pick([target.photo.file_name for target in targets], of_query),
-        widths=widths[of_query].tolist(),
-        heights=heights[of_query].tolist(),
+        widths=widths[of_query],
+        heights=heights[of_query],
         truth=Instances.one_each(boxes, masks).take(of_query),
         columns={
             "class": pick([target.ref.thing.class_name for target in targets], of_query),

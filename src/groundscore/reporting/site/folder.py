@@ -5,20 +5,20 @@ the old report stays whole until the page is replaced. Each such folder lists wh
 and nothing else is ever deleted.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from groundscore.errors import GroundscoreError
 from groundscore.files.writing import atomic_write
+from groundscore.patterns import regex
 
 PAGE = "index.html"
 _OUR_PAGE = b'<meta name="generator" content="groundscore report'
 _PAGE_HEAD = 1_000
 _LISTING = "written-by-groundscore.txt"
-_FOLDER = re.compile(r"files-(\d+)")
-_FILE = re.compile(r"[a-z]+/\w+\.[a-z]+")
+_FOLDER = regex(r"files-(\d+)")
+_FILE = regex(r"[a-z]+/\w+\.[a-z]+")
 
 
 class SiteDraft:
