@@ -13,9 +13,9 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 
-def ints(values: Iterable[int]) -> Ints:
-    """A 1-D array of whole numbers."""
-    return np.fromiter(values, np.int64)
+def ints(values: Iterable[int], count: int = -1) -> Ints:
+    """A 1-D array of whole numbers, which is made sooner if their `count` is known."""
+    return np.fromiter(values, np.int64, count)
 
 
 def matrix(rows: Iterable[Iterable[float]], columns: int) -> Floats:

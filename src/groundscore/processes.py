@@ -70,7 +70,6 @@ def shared_out[T, R](
     """
     from tempfile import TemporaryDirectory
 
-    done: dict[int, R] = {}
     with ExitStack() as stack:
         try:
             claims = stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
@@ -82,7 +81,7 @@ def shared_out[T, R](
             for first in range(min(workers + 1, len(items)))
         )
         started = [stack.enter_context(elsewhere(other)) for other in others]
-        done |= own()
+        done = own()
         for value in started:
             done |= value()
     return [done[at] if at in done else function(item) for at, item in enumerate(items)]

@@ -104,7 +104,7 @@ def _digest_if_worth_caching(sources: Sequence[Path]) -> bytes | None:
 
 
 def cached[T](key: str, sources: Sequence[Path], schema: type[T], build: Callable[[], T]) -> T:
-    """`build()`, kept until `sources` change. `schema` is a dataclass of lists and arrays."""
+    """`build()`, kept until `sources` change. `schema` holds records, lists and arrays."""
     outer, known = _being_built.get()
     if (content := known if sources == outer else _digest_if_worth_caching(sources)) is None:
         return build()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from groundscore.arrays import Bools, Bytes, Floats, Ints, offsets_of
+from groundscore.arrays import Bools, Bytes, Floats, Ints, ints, offsets_of
 from groundscore.errors import BadRows
 from groundscore.geometry import runlength_kernels as kernels
 from groundscore.records import Record
@@ -39,7 +39,7 @@ class Masks(Record, eq=False):
         if too_large.any():
             cause = f"a mask is larger than the limit of {MAX_SIDE:,} pixels a side"
             raise BadRows(np.flatnonzero(too_large), cause, "Check the photo's width and height.")
-        offsets = offsets_of(np.fromiter(map(len, strings), np.int64, count))
+        offsets = offsets_of(ints(map(len, strings), count))
         text = np.empty(offsets[-1], np.uint8)
         spans = np.column_stack([offsets[:-1], offsets[1:]])
         areas, checksums = np.zeros((2, count), np.int64)

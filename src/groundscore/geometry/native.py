@@ -47,6 +47,7 @@ def _kind_of(argument: Any) -> str:
     return str(argument.dtype.char)
 
 
+@cache
 def _llvm() -> Any:
     from llvmlite import binding
 

@@ -64,7 +64,7 @@ def _from_compressed(encoded: Sequence[Any], widths: Ints, heights: Ints, any_si
     """Raises `AttributeError` or `TypeError` unless all are run lengths with a string."""
     strings = [mask.counts for mask in encoded]
     sides = chain.from_iterable([mask.size for mask in encoded])
-    sizes = np.fromiter(sides, np.int64, 2 * len(encoded)).reshape(-1, 2)
+    sizes = ints(sides, 2 * len(encoded)).reshape(-1, 2)
     if any_size:
         is_sized = sizes.all(axis=1)
         heights, widths = np.where(is_sized, sizes.T, [heights, widths]).copy()

@@ -95,9 +95,12 @@ def cell_owners(
 ) -> tuple[Ints, Ints]:
     """The row and the column of each cell of the groups' matrices, or of some in order."""
     heights = np.diff(row_offsets)
-    starts = offsets_of(np.diff(column_offsets).repeat(heights))
-    cells = np.arange(starts[-1]) if cells is None else cells
-    counts = np.diff(cells.searchsorted(starts))
+    counts = np.diff(column_offsets).repeat(heights)
+    starts = offsets_of(counts)
+    if cells is None:
+        cells = np.arange(starts[-1])
+    else:
+        counts = np.diff(cells.searchsorted(starts))
     shifts = column_offsets[:-1].repeat(heights) - starts[:-1]
     return np.arange(row_offsets[0], row_offsets[-1]).repeat(counts), cells + shifts.repeat(counts)
 

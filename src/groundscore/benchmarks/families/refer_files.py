@@ -152,12 +152,11 @@ def _cut(document: InstancesFile, refs: list[_PickledRef], scenes: bool) -> Exce
         if a.image_id in shown and (scenes or a.id in referred)
     }
     names = {category.id: category.name for category in document.categories}
-    written = b"[%b]" % b",".join([a.bbox for a in annotations.values()])
-    boxes, things = msgspec.json.decode(written, type=list[Four], strict=False), {}
-    for a, box in zip(annotations.values(), boxes, strict=True):
-        things[a.id] = thing = Thing(a.id, names[a.category_id], box)
-        if scenes and not a.iscrowd:
-            photos[a.image_id].things.append(thing)
+    box = msgspec.json.Decoder(Four, strict=False).decode
+    things = {a.id: Thing(a.id, names[a.category_id], box(a.bbox)) for a in annotations.values()}
+    for annotation in annotations.values():
+        if scenes and not annotation.iscrowd:
+            photos[annotation.image_id].things.append(things[annotation.id])
     kept = [
         Ref(
             ref.ref_id,
